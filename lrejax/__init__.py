@@ -1,0 +1,31 @@
+"""What a liquid rocket engine should do, what went wrong in a firing, and why it keeps happening."""
+
+import importlib
+from typing import Any
+
+from lrejax.errors import InputError, LrejaxError, SolveError
+from lrejax.runtime import enable_64_bit, use_cores
+
+__version__ = "0.1.0"
+
+enable_64_bit()
+
+# Each name is imported on first use, so that reading a log never waits for JAX.
+_HOMES = {
+    "Channel": "telemetry.run",
+    "Finding": "telemetry.finding",
+    "Run": "telemetry.run",
+}
+
+__all__ = ["InputError", "LrejaxError", "SolveError", "use_cores"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lrejax' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"lrejax.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

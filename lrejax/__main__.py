@@ -1,0 +1,3 @@
+from lrejax.cli import main
+
+main()

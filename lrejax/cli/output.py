@@ -1,0 +1,48 @@
+"""How commands print: results to standard output, notes and progress to standard error."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from lrejax.errors import InputError
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_json(result: Any) -> None:
+    """Strict JSON: arrays become lists, and a number that is not finite becomes null."""
+    print(json.dumps(_plain(result), indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = (Column(name, overflow="fold") for name in header)
+    table = Table(*columns, title=title, title_justify="left", box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row))
+    Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def note(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+def refuse_overwriting(output: Path | None, inputs: Iterable[Path]) -> None:
+    if output is not None and output.exists() and any(p.exists() and output.samefile(p) for p in inputs):
+        raise InputError(f"{output} is one of the inputs. Name another file to write.")

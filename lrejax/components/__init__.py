@@ -1,0 +1,1 @@
+"""One kind of hardware per file."""

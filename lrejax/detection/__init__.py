@@ -1,0 +1,1 @@
+"""Is this run normal? Firing review and detectors, with no engine model."""

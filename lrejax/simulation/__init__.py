@@ -1,0 +1,1 @@
+"""Steady points, firings and data sets."""

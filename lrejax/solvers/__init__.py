@@ -1,0 +1,1 @@
+"""Newton, Rosenbrock, sparse linear algebra and batching. Knows nothing of rockets."""

@@ -1,0 +1,1 @@
+"""Runs, readers, channel maps and signal processing. Does not import JAX."""

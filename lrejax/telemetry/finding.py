@@ -1,0 +1,31 @@
+"""Something worth an engineer's attention in a run: in the hardware, or in the data itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Severity = Literal["info", "warning", "critical"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`channels` has the most involved first; `start` and `end` are seconds on the log's clock."""
+
+    kind: str
+    severity: Severity
+    channels: tuple[str, ...]
+    start: float | None
+    end: float | None
+    message: str
+    figures: Mapping[str, float] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "severity": self.severity,
+            "channels": list(self.channels),
+            "start": self.start,
+            "end": self.end,
+            "message": self.message,
+            **self.figures,
+        }

@@ -1,0 +1,66 @@
+"""`Run`: the channels of one firing, measured or simulated."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lrejax.errors import unknown_name
+from lrejax.telemetry.finding import Finding
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """One signal. `time` is increasing, in seconds; a missing sample is NaN in `values`.
+
+    Channels recorded together share one `time` array. `unit` is "" where the log gives none.
+    `redline` is the (low, high) limit in the channel's unit, infinite where there is none.
+    """
+
+    name: str
+    time: np.ndarray
+    values: np.ndarray
+    unit: str = ""
+    role: str | None = None
+    redline: tuple[float, float] = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """`sources` maps each file read to its SHA-256; `notes` is what reading found wrong with the files."""
+
+    name: str
+    channels: Mapping[str, Channel]
+    notes: tuple[Finding, ...] = ()
+    sources: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_channels(cls, name: str, channels: Iterable[Channel]) -> "Run":
+        return cls(name, {channel.name: channel for channel in channels})
+
+    def __getitem__(self, name: str) -> Channel:
+        if name not in self.channels:
+            raise unknown_name("channel", name, self.channels)
+        return self.channels[name]
+
+    def with_role(self, role: str) -> list[Channel]:
+        return [channel for channel in self.channels.values() if channel.role == role]
+
+    def window(self, start: float, end: float) -> "Run":
+        """The samples from `start` to `end` seconds, both included."""
+        channels = {}
+        for name, channel in self.channels.items():
+            kept = slice(np.searchsorted(channel.time, start), np.searchsorted(channel.time, end, "right"))
+            channels[name] = replace(channel, time=channel.time[kept], values=channel.values[kept])
+        return replace(self, channels=channels)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A column per channel, indexed by time; NaN where a channel has no sample at a time."""
+        import pandas as pd
+
+        columns = {name: pd.Series(channel.values, channel.time) for name, channel in self.channels.items()}
+        return pd.DataFrame(columns).rename_axis("time")

@@ -1,0 +1,1 @@
+"""Chemical equilibrium and fluid properties."""
