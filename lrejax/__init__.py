@@ -15,6 +15,8 @@ _HOMES = {
     "Channel": "telemetry.run",
     "Finding": "telemetry.finding",
     "Run": "telemetry.run",
+    "read": "telemetry.reading",
+    "ChannelMap": "telemetry.channel_map",
 }
 
 __all__ = ["InputError", "LrejaxError", "SolveError", "use_cores"]

@@ -55,3 +55,19 @@ def to_si(value: str | float, unit: str) -> float:
     if not math.isfinite(number := float(value)):
         raise InputError(f"{value} is not a finite number.")
     return number
+
+
+_QUANTITIES = {
+    "pressure": "Pa kPa MPa hPa bar bara barg mbar psi psia psig psid atm torr",
+    "temperature": "K degC degF degR",
+    "force": "N kN MN lbf kgf",
+    "mass": "kg lb lbm",
+    "flow": "kg/s g/s lb/s lbm/s kg/h kg/min L/s L/min m^3/s gpm",
+    "acceleration": "m/s^2 ft/s^2",
+    "time": "s ms us ns min h",
+}
+
+
+def quantity_of(unit: str) -> str | None:
+    """The kind of quantity ("pressure", "time", ...) that a common unit measures, without loading pint."""
+    return next((kind for kind, units in _QUANTITIES.items() if unit in units.split()), None)

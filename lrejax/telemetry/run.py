@@ -19,6 +19,8 @@ class Channel:
 
     Channels recorded together share one `time` array. `unit` is "" where the log gives none.
     `redline` is the (low, high) limit in the channel's unit, infinite where there is none.
+    `gauge` is True for a gauge pressure, False for an absolute one and None where unknown.
+    `role_guessed` is True where the role comes from the name and not from a channel map.
     """
 
     name: str
@@ -27,16 +29,25 @@ class Channel:
     unit: str = ""
     role: str | None = None
     redline: tuple[float, float] = (-np.inf, np.inf)
+    gauge: bool | None = None
+    role_guessed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`sources` maps each file read to its SHA-256; `notes` is what reading found wrong with the files."""
+    """`sources` maps each file read to its SHA-256; `notes` is what reading found wrong with the files.
+
+    `constants` holds what a channel map says of the engine, in SI: `throat_area`, `ambient_pressure`.
+    `clock` says in words where the times come from. `timed` is False where they only count samples.
+    """
 
     name: str
     channels: Mapping[str, Channel]
     notes: tuple[Finding, ...] = ()
     sources: Mapping[str, str] = field(default_factory=dict)
+    constants: Mapping[str, float] = field(default_factory=dict)
+    clock: str = ""
+    timed: bool = True
 
     @classmethod
     def from_channels(cls, name: str, channels: Iterable[Channel]) -> "Run":

@@ -1,0 +1,74 @@
+"""The options that every log-reading command shares, and the reading that they ask for."""
+
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lrejax.errors import InputError
+from lrejax.units import to_si
+
+if TYPE_CHECKING:
+    from lrejax.telemetry.run import Run
+
+ChannelsOption = Annotated[
+    Path | None,
+    typer.Option("--channels", metavar="MAP.toml", help="A channel map: names, roles, units and file layout."),
+]
+IgnoreOption = Annotated[
+    list[str] | None,
+    typer.Option("--ignore", metavar="CHANNEL", help="Leave a channel out. Repeatable; * matches any text."),
+]
+WindowOption = Annotated[
+    str | None,
+    typer.Option("--window", metavar="START:END", help="Only these seconds, on the log's clock."),
+]
+JoinOption = Annotated[bool, typer.Option("--join", help="The files are one run, not a run each.")]
+
+
+def parse_window(text: str | None) -> tuple[float, float] | None:
+    """ "2.5:10" as seconds. Either end may be left out, or carry a unit."""
+    if text is None:
+        return None
+    if text.count(":") != 1:
+        raise InputError(f"'{text}' is not a window. Give START:END in seconds, such as 2.5:10.")
+    first, last = (part.strip() for part in text.split(":"))
+    start, end = to_si(first, "s") if first else -math.inf, to_si(last, "s") if last else math.inf
+    if start >= end:
+        raise InputError(f"The window '{text}' must start before it ends.")
+    return start, end
+
+
+def log_files(paths: Iterable[Path | str]) -> list[Path]:
+    """Each folder becomes the logs in it, and a data set of many firings becomes FILE.nc#0, FILE.nc#1, ..."""
+    return [file for path in map(Path, paths) for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
+
+
+def iterate_logs(
+    paths: Iterable[Path | str],
+    channels: Path | None = None,
+    ignore: Iterable[str] | None = None,
+    window: str | None = None,
+    join: bool = False,
+) -> Iterator["Run"]:
+    """As `read_logs`, but holding one run in memory at a time."""
+    from lrejax.telemetry.channel_map import ChannelMap
+    from lrejax.telemetry.reading import read
+
+    channel_map = ChannelMap.load(channels) if channels else None
+    files, ignored, seconds = log_files(paths), tuple(ignore or ()), parse_window(window)
+    for group in [files] if join else [[file] for file in files]:
+        yield read(group, channel_map, ignore=ignored, window=seconds)
+
+
+def read_logs(
+    paths: Iterable[Path | str],
+    channels: Path | None = None,
+    ignore: Iterable[str] | None = None,
+    window: str | None = None,
+    join: bool = False,
+) -> list["Run"]:
+    """A run for each log, or one run of them all under `join`. Takes the options above as they are given."""
+    return list(iterate_logs(paths, channels, ignore, window, join))

@@ -1,0 +1,38 @@
+"""Tables as CSV files that a spreadsheet opens safely and `read` reads back exactly."""
+
+from typing import TYPE_CHECKING
+
+from lrejax.storage import PathLike, atomic
+from lrejax.telemetry.run import Run
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _as_text(cell: object) -> object:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip("' ").startswith(FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
+
+
+def _title(name: str, unit: str) -> str:
+    """Empty brackets keep a name that itself ends in brackets from being read as a unit."""
+    return f"{name} [{unit}]" if unit or name.endswith(("]", ")")) else name
+
+
+def write_table(table: "Run | pd.DataFrame", path: PathLike) -> None:
+    """Writes a run, with `name [unit]` headers, or a data frame, with its index if that has a name.
+
+    A path that ends in .gz is compressed.
+    """
+    if isinstance(table, Run):
+        titles = {name: _title(name, channel.unit) for name, channel in table.channels.items()}
+        table = table.to_pandas().rename(columns=titles).rename_axis("time [s]" if table.timed else "sample")
+    frame = table.reset_index(drop=not any(table.index.names), allow_duplicates=True)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biufmM":
+            frame.isetitem(position, frame.iloc[:, position].map(_as_text))
+    with atomic(path) as scratch:
+        frame.rename(columns=_as_text).to_csv(scratch, index=False, lineterminator="\n")

@@ -1,0 +1,112 @@
+"""What a channel measures, and the guess of that from its name and unit."""
+
+import re
+
+from lrejax.units import quantity_of
+
+CHAMBER_PRESSURE = "chamber_pressure"
+THRUST = "thrust"
+VALVE_COMMAND = "valve_command"
+OXIDIZER_FLOW = "oxidizer_flow"
+FUEL_FLOW = "fuel_flow"
+OXIDIZER_TANK_PRESSURE = "oxidizer_tank_pressure"
+FUEL_TANK_PRESSURE = "fuel_tank_pressure"
+OXIDIZER_INJECTOR_PRESSURE = "oxidizer_injector_pressure"
+FUEL_INJECTOR_PRESSURE = "fuel_injector_pressure"
+FEED_PRESSURE = "feed_pressure"
+ACCELERATION = "acceleration"
+IGNITER = "igniter"
+
+ROLES = (
+    CHAMBER_PRESSURE,
+    THRUST,
+    VALVE_COMMAND,
+    OXIDIZER_FLOW,
+    FUEL_FLOW,
+    OXIDIZER_TANK_PRESSURE,
+    FUEL_TANK_PRESSURE,
+    OXIDIZER_INJECTOR_PRESSURE,
+    FUEL_INJECTOR_PRESSURE,
+    FEED_PRESSURE,
+    ACCELERATION,
+    IGNITER,
+)
+
+_SPELLINGS = {
+    "pressure": "p pt pres press pressure pressures pc pcc pch pcham pchamber pinj ptank psi psig psia bar",
+    "temperature": "t tc temp temperature thermocouple rtd",
+    "force": "thrust force",
+    "mass": "mass weight level",
+    "flow": "flow mdot massflow flowrate flowmeter fm",
+    "acceleration": "acc accel acceleration accelerometer",
+    "oxidizer": "ox oxi oxid oxidizer oxidiser lox gox n2o nos nitrous htp nto mov",
+    "fuel": "fu fuel eth ethanol ipa kero kerosene lh2 lng ch4 lch4 methane rp1 mmh mfv",
+    "chamber": "chamber chmbr cham chmb comb combustion combustor cc mcc pc pcc pch pcham pchamber",
+    "injector": "inj inject injector manifold dome pinj",
+    "tank": "tank ptank",
+    "feed": "feed line supply inlet upstream",
+    "valve": "valve vlv servo solenoid sv sn mov mfv valvecontrol",
+    "command": "cmd command control state open opening position pos",
+    "igniter": "ign igniter ignitor ematch spark",
+    "other_gas": "n2 gn2 he helium nitrogen pressurant air purge vent fill dump relief",
+    "other_chamber": "gg generator preburner",
+    "not_measured": "drop delta dp diff setpoint target ref coefficient ratio area speed",
+}
+_MEANINGS = {meaning: frozenset(words.split()) for meaning, words in _SPELLINGS.items()}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+
+
+def _meanings(name: str) -> set[str]:
+    """The name is split both with digits ("N2O") and without ("PT1", "chamberPressure2")."""
+    words = set(re.findall(r"[a-z0-9]+", name.lower()))
+    for part in re.findall(r"[A-Za-z0-9]+", name):
+        if not any(part.lower() in spellings for spellings in _MEANINGS.values()):
+            words.update(word.lower() for word in _WORD.findall(part))
+    return {meaning for meaning, spellings in _MEANINGS.items() if words & spellings}
+
+
+def quantity(name: str, unit: str) -> str | None:
+    """What kind of quantity a channel holds ("pressure", "flow", ...): by its unit, or else its name."""
+    named = _meanings(name)
+    by_unit = quantity_of(unit)
+    if by_unit == "mass" and "force" in named:
+        return "force"
+    by_name = ("pressure", "temperature", "flow", "force", "mass", "acceleration")
+    return by_unit or next((kind for kind in by_name if kind in named), None)
+
+
+def _pressure_role(named: set[str]) -> str | None:
+    if named & {"other_gas", "other_chamber", "igniter"}:
+        return None
+    sides = named & {"oxidizer", "fuel"}
+    side = sides.pop() if len(sides) == 1 else None
+    if "chamber" in named and "injector" not in named and side is None:
+        return CHAMBER_PRESSURE
+    for place in ("injector", "tank"):
+        if place in named:
+            return f"{side}_{place}_pressure" if side else FEED_PRESSURE
+    return FEED_PRESSURE if "feed" in named and side else None
+
+
+def guess_role(name: str, unit: str = "") -> str | None:
+    """The role that a name such as "P_COMB_CHMBR" or "ox_injector.flow" suggests, if any."""
+    named, kind = _meanings(name), quantity(name, unit)
+    if "not_measured" in named:
+        return None
+    if kind == "pressure":
+        return _pressure_role(named)
+    if kind == "force":
+        return THRUST if "tank" not in named else None
+    if kind == "acceleration":
+        return ACCELERATION
+    if named & {"other_gas", "other_chamber"}:
+        return None
+    if kind == "flow":
+        sides = named & {"oxidizer", "fuel"}
+        return f"{sides.pop()}_flow" if len(sides) == 1 and "igniter" not in named else None
+    if kind is not None:
+        return None
+    if "igniter" in named:
+        return IGNITER
+    names_a_main_valve = "valve" in named and named & {"command", "oxidizer", "fuel"}
+    return VALVE_COMMAND if names_a_main_valve or name.lower() in ("valve", "main_valve") else None
