@@ -15,6 +15,9 @@ _HOMES = {
     "Channel": "telemetry.run",
     "Finding": "telemetry.finding",
     "Run": "telemetry.run",
+    "Detector": "detection.detectors",
+    "fit": "detection.detectors",
+    "load_detector": "detection.detectors",
     "read": "telemetry.reading",
     "ChannelMap": "telemetry.channel_map",
 }

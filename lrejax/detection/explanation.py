@@ -1,0 +1,139 @@
+"""Alarms into findings: when a departure began, in which channels, which way and how far."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lrejax.detection.frames import Table, mean_of_known
+from lrejax.detection.methods.base import Method
+from lrejax.telemetry.finding import Finding
+
+MOST_FINDINGS = 20
+MOST_CHANNELS = 8
+LOOK_BACK = 128
+"""Frames before an alarm in which its onset is sought."""
+
+EXAMINED = 4000
+"""Frames of a long alarm, around its peak, from which the message's figures come."""
+
+
+def alarm_spans(alarm: np.ndarray) -> list[tuple[int, int]]:
+    """The first and past-the-last row of each alarm. Close ones are one, as are the closest of too many."""
+    edges = np.flatnonzero(np.diff(alarm, prepend=False, append=False))
+    if not len(edges):
+        return []
+    starts, stops = edges[::2], edges[1::2]
+    pauses = starts[1:] - stops[:-1]
+    shortest = max(5, min(len(alarm) // 20, LOOK_BACK))
+    if len(pauses) >= MOST_FINDINGS:
+        shortest = max(shortest, np.sort(pauses)[-MOST_FINDINGS])
+    apart = pauses > shortest
+    return list(zip(starts[np.append(True, apart)], stops[np.append(apart, True)], strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Explainer:
+    """`scores[channel, row]` and `score[row]` are those of the `table`'s frames at `phase`."""
+
+    table: Table
+    model: Method
+    phase: np.ndarray
+    scores: np.ndarray
+    score: np.ndarray
+
+    def findings(self) -> tuple[Finding, ...]:
+        found = [*self._deviations(), *self._silences()]
+        return tuple(sorted(found, key=lambda finding: finding.start or 0.0))
+
+    def _silences(self) -> Iterator[Finding]:
+        for start, stop in alarm_spans(np.isnan(self.score)):
+            times = float(self.table.time[start]), float(self.table.time[stop - 1])
+            message = "No channel has a reading here, so the run cannot be called nominal."
+            yield Finding("no_data", "warning", (), *times, message)
+
+    def _deviations(self) -> Iterator[Finding]:
+        previous = 0
+        for start, stop in alarm_spans(self.score > 1):
+            yield self._deviation(max(previous, start - LOOK_BACK), start, stop)
+            previous = stop
+
+    def _deviation(self, earliest: int, start: int, stop: int) -> Finding:
+        involved = self._involved(start, stop)
+        onset = self._onset(earliest, start, stop)
+        peak = start + int(np.nanargmax(self.score[start:stop]))
+        first = max(onset, peak - EXAMINED // 2)
+        during = self._residuals(first, min(stop, first + EXAMINED))
+        before = self._residuals(earliest, onset)[0] if onset - earliest >= 5 else None
+        clauses = [self._describe(channel, *during, before) for channel in involved[:3]]
+        return Finding(
+            "deviation",
+            "critical" if self.score[peak] > 2 else "warning",
+            tuple(self.table.signals[channel].name for channel in involved),
+            float(self.table.time[onset]),
+            float(self.table.time[stop - 1]),
+            "; ".join(clauses) + ".",
+            {"score": float(self.score[peak]), "alarm_time": float(self.table.time[start])},
+        )
+
+    def _involved(self, start: int, stop: int) -> list[int]:
+        """The channels that alarm, by the area of their scores above the threshold."""
+        area = np.array([np.nansum(np.maximum(row[start:stop] - 1, 0)) for row in self.scores])
+        order = np.argsort(-area, kind="stable")[:MOST_CHANNELS]
+        return [int(channel) for channel in order if area[channel] > 0.02 * area.max()]
+
+    def _residuals(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distance from the good runs' centre, that centre, and the band's half-width."""
+        centre, width = self.model.expected(self.phase[start:stop])
+        return self.table.read(start, stop) - centre, centre, width
+
+    def _onset(self, earliest: int, start: int, stop: int) -> int:
+        """Averages alarm late, so look back for the step that best fits the first channels to alarm."""
+        if start - earliest < 2:
+            return start
+        end = min(stop, start + 8)
+        residual, _, width = self._residuals(earliest, end)
+        first = np.fmax.reduce(self.scores[:, start:end], axis=1) > 1
+        standard = np.nan_to_num(residual / width)[:, first]
+        sums = np.cumsum(standard - standard.mean(axis=0), axis=0)[: start - earliest]
+        count = np.arange(1, len(sums) + 1)
+        explained = (sums**2).sum(axis=1) * len(standard) / (count * (len(standard) - count))
+        best = int(np.argmax(explained))
+        is_clear = explained[best] > 12 * (standard.var(axis=0).sum() - explained[best] / len(standard))
+        return earliest + best + 1 if is_clear else start
+
+    def _describe(
+        self,
+        channel: int,
+        residuals: np.ndarray,
+        centres: np.ndarray,
+        widths: np.ndarray,
+        before: np.ndarray | None,
+    ) -> str:
+        name, unit = self.table.channels[channel].name, self.table.channels[channel].unit
+        residual, width = residuals[:, channel], float(np.median(widths[:, channel]))
+        offset = float(mean_of_known(residual))
+        swing = float(np.sqrt(mean_of_known((residual - offset) ** 2)))
+
+        def amount(size: float) -> str:
+            scale, zero = self.table.scale[channel], self.table.offset[channel]
+            level = abs(float(np.mean(centres[:, channel])) - zero)
+            share = f" ({_figure(100 * abs(size) / level)}%)" if level > max(3 * width, abs(size)) else ""
+            return f"{_figure(abs(size) / scale)} {unit}".strip() + share
+
+        if swing > max(1.5 * abs(offset), width / 2):
+            return f"{name} swings by {amount(swing)} RMS about the good runs"
+        side = "above" if offset > 0 else "below"
+        if abs(offset) > width:
+            return f"{name} is {amount(offset)} {side} the good runs"
+        step = offset - float(mean_of_known(before[:, channel])) if before is not None else 0.0
+        if abs(step) > max(1.5 * abs(offset), swing):
+            return f"{name} {'rises' if step > 0 else 'falls'} by {amount(step)} where the good runs do not"
+        if abs(offset) > width / 3:
+            return f"{name} is {amount(offset)} {side} the good runs"
+        return f"{name} is within the good runs' band, but does not move as it does in them"
+
+
+def _figure(value: float) -> str:
+    """Three significant digits, without an exponent for everyday sizes."""
+    return f"{float(f'{value:.3g}'):,.0f}" if 1000 <= value < 1e9 else f"{value:.3g}"

@@ -1,0 +1,140 @@
+"""`Detector`: a learnt method with its channels and threshold, which checks runs and can be stored."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from lrejax import storage
+from lrejax.detection.alignment import Alignment
+from lrejax.detection.explanation import Explainer
+from lrejax.detection.frames import Signal, Table
+from lrejax.detection.methods.base import Method
+from lrejax.detection.methods.pca import Pca
+from lrejax.detection.methods.redline import Redline
+from lrejax.detection.results import Band, Detection, Skipped
+from lrejax.detection.stream import Stream
+from lrejax.errors import InputError
+from lrejax.telemetry.finding import Finding
+from lrejax.telemetry.run import Run
+
+METHODS: dict[str, type[Method]] = {"pca": Pca, "redline": Redline}
+
+FORMAT = 1
+LEAST_ROWS = 5
+BAND_POINTS = 1500
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Detector:
+    """Made by `fit`, `fit_first` or `load_detector`.
+
+    It scores one frame, the mean of `stride` rows, every `interval` seconds. `notes` names what was
+    set aside in learning, and says what false-alarm rate the good runs can support.
+    """
+
+    name: str
+    signals: tuple[Signal, ...]
+    interval: float
+    stride: int
+    model: Method
+    alignment: Alignment | None
+    threshold: float
+    false_alarm_rate: float
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<Detector '{self.name}' of {len(self.signals)} channels>"
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return tuple(signal.name for signal in self.signals)
+
+    def check(self, run: Run, align: bool = True) -> Detection:
+        """Scores a run. Raises `InputError` if it lacks a learnt channel or has it in an unrelated unit.
+
+        Alignment looks at the whole run. With `align=False` the log is taken to start when the good
+        ones did, and the scores are those of `stream`.
+        """
+        table = Table(run, self.signals, self.interval)
+        if len(table.time) < LEAST_ROWS:
+            raise InputError(f"{run.name} is too short to check: that takes {LEAST_ROWS * table.stride} rows.")
+        phase = table.time - table.clock[0]
+        skipped = list(self._unlearnt(run))
+        if self.alignment is not None and align:
+            phase = self.alignment.phase(table)
+            skipped += self.alignment.uncovered(phase)
+        scores = np.empty((len(self.signals), len(phase)), np.float32)
+        scorer = self.model.scorer()
+        for rows, values in table.blocks():
+            scores[:, rows] = np.minimum(scorer(phase[rows], values) / self.threshold, 1e30).T
+        score = np.fmax.reduce(scores).astype(float)
+        return Detection(
+            time=table.time,
+            score=score,
+            channel_scores=dict(zip(self.channels, scores, strict=True)),
+            bands=self._bands(table, phase),
+            findings=Explainer(table, self.model, phase, scores, score).findings(),
+            quality=(*table.masked(), *self._mismatches(table)),
+            skipped=tuple(skipped),
+        )
+
+    def stream(self, start: float | None = None, units: Mapping[str, str] | None = None) -> Stream:
+        """Scores rows as they arrive, at the good runs' rate, as `check(run, align=False)` would.
+
+        A stream cannot be aligned on events that are still to come. Firings must keep the good runs'
+        timing, counted from `start`, which is the first row's time unless given. `units` names
+        those that differ from the good runs'.
+        """
+        return Stream(self.signals, self.model.scorer(), self.threshold, self.stride, start, units or {})
+
+    def save(self, path: storage.PathLike) -> None:
+        settings = ("name", "interval", "stride", "threshold", "false_alarm_rate", "notes")
+        metadata = {key: getattr(self, key) for key in settings}
+        metadata["signals"] = [asdict(signal) for signal in self.signals]
+        parts = {"model": vars(self.model), "alignment": vars(self.alignment) if self.alignment else {}}
+        arrays = {f"{part}/{key}": array for part, fields in parts.items() for key, array in fields.items()}
+        storage.save_archive(path, "detector", FORMAT, metadata, arrays)
+
+    def _bands(self, table: Table, phase: np.ndarray) -> dict[str, Band]:
+        rows = np.linspace(0, len(phase) - 1, BAND_POINTS)
+        if self.alignment is not None:
+            first, last = np.searchsorted(phase, self.alignment.span).clip(max=len(phase) - 1)
+            rows = np.append(rows, np.linspace(first, last, BAND_POINTS))
+        rows = np.unique(rows.round().astype(int))
+        centre, width = self.model.expected(phase[rows])
+        curves = (np.stack([centre - width, centre, centre + width]) - table.offset) / table.scale
+        time = table.time[rows]
+        return {name: Band(time, *curves[:, :, index]) for index, name in enumerate(self.channels)}
+
+    def _unlearnt(self, run: Run) -> Iterator[Skipped]:
+        if names := [name for name in run.channels if name not in self.channels]:
+            yield Skipped("deviation", f"Not learnt from the good runs: {', '.join(names)}.")
+
+    def _mismatches(self, table: Table) -> Iterator[Finding]:
+        pairs = zip(table.channels, self.signals, strict=True)
+        if names := tuple(signal.name for channel, signal in pairs if bool(channel.unit) != bool(signal.unit)):
+            message = f"Only one of this log and the good runs gives a unit for {', '.join(names)}. "
+            yield Finding("unit", "info", names, None, None, message + "The units were taken to be the same.")
+        if table.interval > 1.5 * self.interval:
+            message = (
+                f"The log has a row every {table.interval:.3g} s and the good runs every "
+                f"{self.interval:.3g} s, so the false-alarm rate may not hold."
+            )
+            yield Finding("rate", "warning", (), None, None, message)
+
+
+def load_detector(path: storage.PathLike) -> Detector:
+    """Reads a file that `Detector.save` or `lrejax fit` wrote."""
+    metadata, arrays = storage.load_archive(path, "detector", FORMAT)
+
+    def part(name: str) -> dict[str, Any]:
+        return {key.split("/")[1]: array for key, array in arrays.items() if key.startswith(f"{name}/")}
+
+    if metadata["name"] not in METHODS:
+        raise InputError(f"{path} holds a '{metadata['name']}' detector, which needs a later lrejax.")
+    metadata["signals"] = tuple(Signal(**signal) for signal in metadata["signals"])
+    metadata["notes"] = tuple(metadata["notes"])
+    alignment = Alignment(**part("alignment")) if part("alignment") else None
+    return Detector(model=METHODS[metadata["name"]](**part("model")), alignment=alignment, **metadata)

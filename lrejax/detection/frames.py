@@ -1,0 +1,186 @@
+"""A run's channels, matched by name and unit, as rows on one clock."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lrejax.errors import InputError
+from lrejax.telemetry.finding import Finding
+from lrejax.telemetry.run import Channel, Run
+from lrejax.units import convert
+
+BLOCK_VALUES = 50_000
+"""Long logs are read in blocks of about this many numbers, which stay in the processor's cache."""
+
+HOLD_INTERVALS = 2.5
+"""A reading stands for this many of its channel's sampling intervals, and is missing after that."""
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A channel as a detector knows it. `interval` is the usual time between its readings."""
+
+    name: str
+    unit: str
+    interval: float
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """`values[row, channel]`, NaN where missing, at `time` seconds on the log's clock.
+
+    `phase` is the time on the good runs' common clock if `aligned`, and since the log began if not.
+    """
+
+    time: np.ndarray
+    phase: np.ndarray
+    values: np.ndarray
+    aligned: bool = False
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def head(self, rows: int) -> "Frames":
+        return replace(self, time=self.time[:rows], phase=self.phase[:rows], values=self.values[:rows])
+
+
+def usual_interval(time: np.ndarray) -> float:
+    return float(np.median(np.diff(time[:100_000]))) if len(time) > 1 else np.inf
+
+
+def reading_times(channel: Channel) -> np.ndarray:
+    valid = np.isfinite(channel.values)
+    return channel.time if valid.all() else channel.time[valid]
+
+
+def common_clock(channels: Sequence[Channel]) -> np.ndarray:
+    """The fastest channel's times, extended by the others' where they start earlier or end later."""
+    clocks = {id(channel.time): channel.time for channel in channels if len(channel.time)}
+    if not clocks:
+        return np.empty(0)
+    clock, *others = sorted(clocks.values(), key=usual_interval)
+    for other in others:
+        if other[0] < clock[0] or other[-1] > clock[-1]:
+            clock = np.concatenate([other[other < clock[0]], clock, other[other > clock[-1]]])
+    return clock
+
+
+def unit_change(source: str, target: str, what: str) -> tuple[float, float]:
+    """The scale and offset that take `source` to `target`. A channel with no unit is taken as it is."""
+    if not source or not target or source == target:
+        return 1.0, 0.0
+    try:
+        zero, one = convert(np.array([0.0, 1.0]), source, target)
+    except InputError as error:
+        raise InputError(
+            f"{what} is in '{source}', but the good runs have it in '{target}'. "
+            "Correct its unit in a channel map."
+        ) from error
+    return float(one - zero), float(zero)
+
+
+class Table:
+    """Reads the `signals` of a run as frames: rows in the signals' units, each the mean of `stride` rows.
+
+    A slower channel holds its last reading, so that no frame depends on a later sample.
+    """
+
+    def __init__(self, run: Run, signals: Sequence[Signal], frame_interval: float) -> None:
+        self.signals = signals
+        self.channels = _matching_channels(run, signals)
+        changes = [
+            unit_change(channel.unit, signal.unit, f"Channel '{signal.name}' of {run.name}")
+            for channel, signal in zip(self.channels, signals, strict=True)
+        ]
+        self.scale, self.offset = np.array(changes).T
+        self.clock = common_clock(self.channels)
+        self.interval = usual_interval(self.clock)
+        self.stride = min(max(1, round(frame_interval / self.interval)), len(self.clock))
+        self.time = self.clock[self.stride - 1 :: self.stride]
+        self._holds = [HOLD_INTERVALS * usual_interval(reading_times(c)) for c in self.channels]
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """The frames from `start` up to `stop`."""
+        rows = slice(start * self.stride, min(stop, len(self.time)) * self.stride)
+        values = np.stack([self._column(index, rows) for index in range(len(self.channels))], axis=1)
+        return block_means(values * self.scale + self.offset, self.stride)
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[slice, np.ndarray]]:
+        stop = len(self.time) if stop is None else stop
+        size = max(16, BLOCK_VALUES // (len(self.channels) * self.stride))
+        for first in range(start, stop, size):
+            last = min(first + size, stop)
+            yield slice(first, last), self.read(first, last)
+
+    def frames(self) -> Frames:
+        values = np.concatenate([block for _, block in self.blocks()])
+        return Frames(self.time, self.time - self.clock[0], values)
+
+    def masked(self) -> Iterator[Finding]:
+        """A finding for each channel that lacks readings which the good runs had."""
+        for channel, signal in zip(self.channels, self.signals, strict=True):
+            missing = ~np.isfinite(channel.values)
+            is_slower_channel = signal.interval > 1.5 * usual_interval(channel.time)
+            if missing.any() and not is_slower_channel:
+                count, times = int(missing.sum()), channel.time[missing]
+                yield Finding(
+                    "masked",
+                    "warning" if count > 0.01 * len(missing) else "info",
+                    (channel.name,),
+                    float(times[0]),
+                    float(times[-1]),
+                    f"{channel.name} lacks {count} of its {len(missing)} readings, which were not scored.",
+                    {"samples": count},
+                )
+
+    def _column(self, index: int, rows: slice) -> np.ndarray:
+        channel, hold = self.channels[index], self._holds[index]
+        if channel.time is self.clock and np.isfinite(channel.values[rows]).all():
+            return channel.values[rows]
+        times = self.clock[rows]
+        near = slice(*np.searchsorted(channel.time, [times[0] - hold, times[-1]], "right"))
+        valid = np.isfinite(channel.values[near])
+        known_times = np.append(-np.inf, channel.time[near][valid])
+        known = np.append(np.nan, channel.values[near][valid])
+        last = np.searchsorted(known_times, times, "right") - 1
+        return np.where(times - known_times[last] <= hold, known[last], np.nan)
+
+
+def _matching_channels(run: Run, signals: Sequence[Signal]) -> list[Channel]:
+    lacking = [
+        f"'{signal.name}'"
+        for signal in signals
+        if signal.name not in run.channels or not np.isfinite(run[signal.name].values).any()
+    ]
+    if lacking:
+        raise InputError(
+            f"{run.name} has no readings of {', '.join(lacking)}, which the detector learnt from. "
+            "Rename the log's channel in a channel map, or learn again with --ignore."
+        )
+    return [run[signal.name] for signal in signals]
+
+
+def block_means(values: np.ndarray, size: int) -> np.ndarray:
+    """The mean of each whole block of `size` rows, over the values that are not NaN."""
+    if size == 1:
+        return values
+    blocks = values[: len(values) // size * size].reshape(-1, size, values.shape[1])
+    return mean_of_known(blocks, axis=1)
+
+
+def mean_of_known(values: np.ndarray, axis: int = 0) -> np.ndarray:
+    """`np.nanmean`, but NaN without a warning where nothing is known."""
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(known, values, 0.0).sum(axis) / known.sum(axis)
+
+
+def least_spread(values: np.ndarray) -> np.ndarray:
+    """The scatter that each channel has from its resolution alone. Never zero, even for a constant."""
+    ordered = np.sort(values[:: max(1, len(values) // 20_000)], axis=0)
+    size = np.nan_to_num(np.fmax.reduce(np.abs(ordered), axis=0))
+    steps = np.diff(ordered, axis=0)
+    resolution = np.where(steps > 1e-9 * size, steps, np.inf).min(axis=0, initial=np.inf)
+    constant = np.where(size > 0, 1e-6 * size, 1e-12)
+    return np.where(np.isfinite(resolution), np.maximum(resolution / np.sqrt(12), 1e-9 * size), constant)

@@ -1,0 +1,1 @@
+"""The detection methods, one to a file. `base.Method` says what a new one must provide."""

@@ -1,0 +1,39 @@
+"""What a detection method provides. Units, clocks, thresholds, findings and files are handled for it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import ClassVar, Self
+
+import numpy as np
+
+from lrejax.detection.frames import Frames
+
+Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""Takes `phase[row]` and `values[row, channel]`, and gives a score for each value, NaN for a missing one.
+
+It is called with one block of rows after another and keeps what it needs of the past, in constant
+memory. Scores depend neither on later rows nor on where the blocks are cut.
+"""
+
+
+class Method(ABC):
+    """A frozen dataclass whose fields are all arrays, so that it can be stored as it is."""
+
+    aligns: ClassVar[bool] = False
+    """Whether repeated runs are to be put on a common clock first."""
+
+    least_threshold: ClassVar[float]
+    """The threshold never falls below this, however quiet the held-out runs were."""
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, runs: Sequence[Frames]) -> Self:
+        """Learns from one or more good runs."""
+
+    @abstractmethod
+    def scorer(self) -> Scorer:
+        """A fresh scorer, for one run from its first row."""
+
+    @abstractmethod
+    def expected(self, phase: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and the half-width of the good runs' band, each `[row, channel]`."""

@@ -1,0 +1,46 @@
+"""Redlines: a fixed lower and upper limit on each channel, which must be passed for several samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from lrejax.detection.frames import Frames, least_spread
+from lrejax.detection.methods.base import Method, Scorer
+
+PERSISTENCE = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Redline(Method):
+    """The score is the distance from the middle of the good runs' range, in half-ranges."""
+
+    middle: np.ndarray
+    half_range: np.ndarray
+
+    least_threshold: ClassVar[float] = 1.02
+
+    @classmethod
+    def learn(cls, runs: Sequence[Frames]) -> Self:
+        values = np.concatenate([run.values for run in runs])
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        return cls((low + high) / 2, (high - low) / 2 + least_spread(values))
+
+    def scorer(self) -> Scorer:
+        recent = np.zeros((PERSISTENCE - 1, len(self.middle)))
+
+        def score(phase: np.ndarray, values: np.ndarray) -> np.ndarray:
+            nonlocal recent
+            distance = np.abs(values - self.middle) / self.half_range
+            history = np.concatenate([recent, np.nan_to_num(distance)])
+            recent = history[len(values) :]
+            for lag in range(PERSISTENCE - 1):
+                distance = np.minimum(distance, history[lag : lag + len(values)])
+            return distance
+
+        return score
+
+    def expected(self, phase: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = (len(phase), 1)
+        return np.tile(self.middle, rows), np.tile(self.half_range, rows)
