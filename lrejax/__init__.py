@@ -12,6 +12,11 @@ enable_64_bit()
 
 # Each name is imported on first use, so that reading a log never waits for JAX.
 _HOMES = {
+    "Combustion": "thermo.combustion",
+    "CombustionStatus": "thermo.combustion",
+    "Propellant": "thermo.reactants",
+    "Reactant": "thermo.reactants",
+    "combust": "thermo.combustion",
     "Channel": "telemetry.run",
     "Finding": "telemetry.finding",
     "Run": "telemetry.run",

@@ -1,0 +1,258 @@
+"""Ideal rocket performance: an adiabatic chamber of infinite area, and an isentropic nozzle."""
+
+import enum
+import functools
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+from jaxtyping import Array
+
+from lrejax.errors import InputError, SolveError
+from lrejax.runtime import require_64_bit
+from lrejax.thermo.equilibrium import Conditions, Mixture, State, equilibrate, first_guess, track
+from lrejax.thermo.expansion import Expansion, Station, sonic, widened
+from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT, Propellant, Reactant, as_reactant
+from lrejax.thermo.species import (
+    GRAPHITE,
+    HIGHEST_TEMPERATURE,
+    LOWEST_TEMPERATURE,
+    STANDARD_PRESSURE,
+    Products,
+    products_of,
+    water_condenses,
+)
+from lrejax.units import STANDARD_GRAVITY
+
+CHUNK = 256
+
+
+class CombustionStatus(enum.IntEnum):
+    OK = 0
+    BAD_INPUT = 1
+    NOT_CONVERGED = 2
+    CHAMBER_OUT_OF_RANGE = 3
+    NOZZLE_TOO_COLD = 4
+    WATER_CONDENSES = 5
+
+    @property
+    def message(self) -> str:
+        return (
+            "Converged.",
+            "The mixture ratio and the pressure must be positive, the area ratio at least 1, and all finite.",
+            "The equilibrium did not converge. Check the reactants' formulas and enthalpies.",
+            "The chamber is outside the 200 to 6,000 K of the species data. Check the mixture ratio and "
+            "the reactants' enthalpies.",
+            "The gas expands to below 200 K, where the species data end. Use a smaller area ratio.",
+            "Water condenses, which the model leaves out. Use a smaller area ratio or a hotter mixture.",
+        )[self]
+
+
+class Combustion(eqx.Module):
+    """The result of `combust`, in SI units except for specific impulse, which is in seconds.
+
+    The first six fields describe the chamber: `gas_constant` is p/(ρT), `gamma` the isentropic exponent and
+    `specific_heat` cp, both with the composition shifting unless it is frozen. `mole_fractions` count
+    graphite as a species. The nozzle's fields are None without an area ratio. Where `status` is not
+    `CombustionStatus.OK`, every other field is NaN.
+    """
+
+    temperature: Array
+    density: Array
+    gas_constant: Array
+    gamma: Array
+    specific_heat: Array
+    mole_fractions: dict[str, Array]
+    cstar: Array
+    status: Array
+    thrust_coefficient_vacuum: Array | None = None
+    isp_vacuum: Array | None = None
+    exit_pressure: Array | None = None
+    exit_temperature: Array | None = None
+    exit_velocity: Array | None = None
+
+    @property
+    def ok(self) -> Array:
+        return self.status == CombustionStatus.OK
+
+    @property
+    def molar_mass(self) -> Array:
+        """Kilograms of products, graphite included, per mole of gas."""
+        return MOLAR_GAS_CONSTANT / self.gas_constant
+
+
+class Feed(NamedTuple):
+    """The operating points of a chamber. `enthalpy` is in J/kg above the reactants' own."""
+
+    oxidizer_fraction: Array
+    pressure: Array
+    enthalpy: Array
+    area_ratio: Array | None
+
+
+def chamber_conditions(oxidizer: Reactant, fuel: Reactant, feed: Feed) -> tuple[Products, Conditions]:
+    products = products_of([*oxidizer.elements, *fuel.elements])
+    shares = jnp.stack([feed.oxidizer_fraction, 1 - feed.oxidizer_fraction])
+    atoms = np.array([[part.elements.get(e, 0.0) for part in (oxidizer, fuel)] for e in products.elements])
+    enthalpy = np.array([oxidizer.specific_enthalpy, fuel.specific_enthalpy]) @ shares + feed.enthalpy
+    log_pressure = jnp.log(feed.pressure / STANDARD_PRESSURE)
+    return products, Conditions(atoms @ shares, log_pressure, enthalpy / MOLAR_GAS_CONSTANT)
+
+
+def _first(*failures: tuple[Array, CombustionStatus]) -> Array:
+    return jnp.select([failed for failed, _ in failures], [int(status) for _, status in failures], 0)
+
+
+def _wet(mixture: Mixture) -> Array:
+    if "H2O" not in mixture.products.names:
+        return jnp.zeros_like(mixture.total, bool)
+    log_fraction = mixture.log_fractions[mixture.products.names.index("H2O")]
+    return water_condenses(mixture.state.log_temperature, log_fraction + mixture.conditions.log_pressure)
+
+
+def _search(
+    oxidizer: Reactant, fuel: Reactant, frozen: bool, feed: Feed
+) -> tuple[State, list[Station], Array]:
+    """The chamber's state, the throat and the exit, and the status."""
+    valid = (feed.oxidizer_fraction > 0) & (feed.oxidizer_fraction < 1) & (feed.pressure > 0)
+    valid &= jnp.isfinite(feed.pressure + feed.enthalpy)
+    if feed.area_ratio is not None:
+        valid &= (feed.area_ratio >= 1) & jnp.isfinite(feed.area_ratio)
+    # NaN ends a point's iterations at once, so that it does not hold up its chunk.
+    feed = feed._replace(pressure=jnp.where(valid, feed.pressure, jnp.nan))
+    products, conditions = chamber_conditions(oxidizer, fuel, feed)
+    state, converged = equilibrate(
+        products, "enthalpy", conditions, first_guess(products, conditions.elements)
+    )
+    chamber = Mixture(products, state, conditions)
+    outside = (chamber.temperature < LOWEST_TEMPERATURE) | (chamber.temperature > HIGHEST_TEMPERATURE)
+    usable = state._replace(log_temperature=jnp.where(converged & ~outside, state.log_temperature, jnp.nan))
+    expansion = Expansion(Mixture(products, usable, conditions), frozen)
+    stations = [expansion.find_throat()]
+    if feed.area_ratio is not None:
+        stations.append(expansion.find_exit(stations[0], feed.area_ratio))
+    last = expansion.flow(stations[-1].state, stations[-1].log_pressure).mixture
+    status = _first(
+        (~valid, CombustionStatus.BAD_INPUT),
+        (outside, CombustionStatus.CHAMBER_OUT_OF_RANGE),
+        (last.temperature < LOWEST_TEMPERATURE, CombustionStatus.NOZZLE_TOO_COLD),
+        (~(converged & stations[0].converged & stations[-1].converged), CombustionStatus.NOT_CONVERGED),
+        (_wet(chamber) if frozen else _wet(chamber) | _wet(last), CombustionStatus.WATER_CONDENSES),
+    )
+    return state, stations, status
+
+
+def _mole_fractions(chamber: Mixture) -> dict[str, Array]:
+    moles = dict(zip(chamber.products.names, chamber.moles, strict=True))
+    if not chamber.products.has_carbon:
+        return {name: amount / chamber.total for name, amount in moles.items()}
+    moles[GRAPHITE] = jnp.where(chamber.sooty, chamber.graphite, 0.0)
+    return {name: amount / (chamber.total + moles[GRAPHITE]) for name, amount in moles.items()}
+
+
+def _perform(oxidizer: Reactant, fuel: Reactant, frozen: bool, feed: Feed) -> Combustion:
+    state, stations, status = _search(oxidizer, fuel, frozen, jax.lax.stop_gradient(feed))
+    # A failed point passes no derivative back, so it cannot spoil that of an input that points share.
+    feed = jax.tree.map(lambda x: jnp.where(status == 0, x, jax.lax.stop_gradient(x)), feed)
+    products, conditions = chamber_conditions(oxidizer, fuel, feed)
+    chamber = Mixture(products, track(products, "enthalpy", conditions, state), conditions)
+    expansion = Expansion(chamber, frozen)
+    throat = expansion.track(stations[0], sonic)
+    nozzle = {}
+    if feed.area_ratio is not None:
+        end = expansion.track(stations[1], widened(throat, feed.area_ratio))
+        exhaust_velocity = end.velocity + end.pressure / end.mass_flux
+        nozzle = {
+            "thrust_coefficient_vacuum": exhaust_velocity * throat.mass_flux / feed.pressure,
+            "isp_vacuum": exhaust_velocity / STANDARD_GRAVITY,
+            "exit_pressure": end.pressure,
+            "exit_temperature": end.mixture.temperature,
+            "exit_velocity": end.velocity,
+        }
+    gas_constant = MOLAR_GAS_CONSTANT * chamber.total
+    return Combustion(
+        temperature=chamber.temperature,
+        density=feed.pressure / (gas_constant * chamber.temperature),
+        gas_constant=gas_constant,
+        gamma=chamber.isentrope(frozen)[1],
+        specific_heat=MOLAR_GAS_CONSTANT
+        * (chamber.frozen_heat_capacity if frozen else chamber.heat_capacity()),
+        mole_fractions=_mole_fractions(chamber),
+        cstar=feed.pressure / throat.mass_flux,
+        status=status,
+        **nozzle,
+    )
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def performance(oxidizer: Reactant, fuel: Reactant, frozen: bool, feed: Feed) -> Combustion:
+    """`combust` for arrays of one shape, in chunks that fit the cache. A failed point keeps what was reached."""
+    shape, size = feed.pressure.shape, feed.pressure.size
+    count = max(-(-size // CHUNK), 1)
+    width = -(-size // count)
+    chunks = jax.tree.map(lambda x: jnp.resize(x, (count, width)), feed)
+    results = jax.lax.map(functools.partial(_perform, oxidizer, fuel, frozen), chunks)
+    return jax.tree.map(lambda x: x.ravel()[:size].reshape(shape), results)
+
+
+@jax.jit
+def _blank_failures(result: Combustion) -> Combustion:
+    return jax.tree.map(lambda x: jnp.where(result.ok, x, jnp.nan) if eqx.is_inexact_array(x) else x, result)
+
+
+def _raise_failure(status: np.ndarray, inputs: dict[str, Array]) -> None:
+    failed = np.flatnonzero(status)
+    if not failed.size:
+        return
+    first = CombustionStatus(status.flat[failed[0]])
+    values = {name: jax.lax.stop_gradient(x).ravel()[failed[0]] for name, x in inputs.items()}
+    place = ", ".join(f"{name} {float(value):g}" for name, value in values.items())
+    others = (
+        f" ({failed.size} of {status.size} points fail; throw=False keeps the rest)"
+        if status.size > 1
+        else ""
+    )
+    error = InputError if first is CombustionStatus.BAD_INPUT else SolveError
+    raise error(f"No result at {place}{others}. {first.message}")
+
+
+def combust(
+    oxidizer: str | Reactant | Propellant,
+    fuel: str | Reactant | Propellant,
+    *,
+    mixture_ratio: ArrayLike,
+    pressure: ArrayLike,
+    area_ratio: ArrayLike | None = None,
+    enthalpy: ArrayLike = 0.0,
+    frozen: bool = False,
+    throw: bool = True,
+) -> Combustion:
+    """Burns two reactants to equilibrium and expands the products through a nozzle. Arrays broadcast.
+
+    `mixture_ratio` is oxidiser over fuel by mass, `pressure` the chamber's in Pa, `area_ratio` the exit's
+    over the throat's, and `enthalpy` any heat added to the reactants, in J/kg of mixture. The composition
+    shifts through the nozzle, or with `frozen` stays the chamber's.
+
+    A failed point raises SolveError. Under `jit` or `vmap`, or with `throw=False`, it is NaN with its status.
+    """
+    require_64_bit()
+    given = {
+        "mixture ratio": mixture_ratio,
+        "pressure": pressure,
+        "enthalpy": enthalpy,
+        "area ratio": area_ratio,
+    }
+    try:
+        arrays = {name: jnp.asarray(x, float) for name, x in given.items() if x is not None}
+        inputs = dict(zip(arrays, jnp.broadcast_arrays(*arrays.values()), strict=True))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"combust takes numbers in SI units, or arrays that broadcast: {error}") from error
+    ratio = inputs["mixture ratio"]
+    feed = Feed(ratio / (1 + ratio), inputs["pressure"], inputs.pop("enthalpy"), inputs.get("area ratio"))
+    result = _blank_failures(performance(as_reactant(oxidizer), as_reactant(fuel), bool(frozen), feed))
+    if throw and not isinstance(result.status, jax.core.Tracer):
+        _raise_failure(np.asarray(result.status), inputs)
+    return result

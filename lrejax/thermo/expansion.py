@@ -1,0 +1,141 @@
+"""Isentropic flow from a chamber at rest to the throat and the exit of a nozzle."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool
+
+from lrejax.thermo.equilibrium import Conditions, Hold, Mixture, State, equilibrate, track
+from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT
+from lrejax.thermo.species import STANDARD_PRESSURE, Points
+
+_NEWTON_STEPS, _MAX_STEPS = 25, 70
+_TOLERANCE = 1e-9
+
+
+class Station(NamedTuple):
+    """A place in the nozzle, as a search found it."""
+
+    state: State
+    log_pressure: Points
+    converged: Bool[Array, " points"]
+
+
+class Flow:
+    """The gas at one place in the nozzle, in SI units."""
+
+    def __init__(self, chamber: Mixture, mixture: Mixture, frozen: bool) -> None:
+        self.mixture = mixture
+        self.pressure = STANDARD_PRESSURE * jnp.exp(mixture.conditions.log_pressure)
+        self.velocity = jnp.sqrt(2 * MOLAR_GAS_CONSTANT * (chamber.enthalpy - mixture.enthalpy))
+        pressure_over_density = MOLAR_GAS_CONSTANT * mixture.total * mixture.temperature
+        self.mass_flux = self.velocity * self.pressure / pressure_over_density
+        self.slope, self.gamma = mixture.isentrope(frozen)
+        self.mach_squared = self.velocity**2 / (self.gamma * pressure_over_density)
+
+
+# Maps a flow to a residual that falls as ln p rises, and an estimate of that slope.
+Condition = Callable[[Flow], tuple[Points, Points]]
+
+
+def sonic(flow: Flow) -> tuple[Points, Points]:
+    return flow.mach_squared - 1, -(2 + (flow.gamma - 1) * flow.mach_squared) / flow.gamma
+
+
+def widened(throat: Flow, area_ratio: Points) -> Condition:
+    # An exit exactly as wide as the throat would be a double root.
+    exit_flux = throat.mass_flux / (area_ratio + 1e-9)
+    return lambda flow: (jnp.log(exit_flux / flow.mass_flux), (1 / flow.mach_squared - 1) / flow.gamma)
+
+
+def ideal_exit_pressure(gamma: Array, area_ratio: Array) -> Array:
+    """ln(exit pressure / chamber pressure) in a supersonic nozzle, for a gas of constant `gamma`."""
+    half = (gamma - 1) / 2
+
+    def refine(_: int, log_mach: Array) -> Array:
+        heat = 1 + half * jnp.exp(2 * log_mach)
+        log_area = (gamma + 1) / (4 * half) * jnp.log(heat / (1 + half)) - log_mach
+        return log_mach - (log_area - jnp.log(area_ratio + 1e-9)) * heat / jnp.expm1(2 * log_mach)
+
+    start = jnp.sqrt(jnp.log(area_ratio + 1e-9)) + jnp.zeros_like(gamma)
+    log_mach = jax.lax.fori_loop(0, 8, refine, start)
+    return -gamma / (gamma - 1) * jnp.log1p(half * jnp.exp(2 * log_mach))
+
+
+class Expansion:
+    """The isentrope through a chamber's state, with the composition shifting or frozen."""
+
+    def __init__(self, chamber: Mixture, frozen: bool) -> None:
+        self.chamber, self.frozen = chamber, frozen
+        self.hold: Hold = "frozen" if frozen else "entropy"
+
+    def _conditions(self, log_pressure: Points) -> Conditions:
+        return Conditions(self.chamber.conditions.elements, log_pressure, self.chamber.entropy)
+
+    def flow(self, state: State, log_pressure: Points) -> Flow:
+        mixture = Mixture(self.chamber.products, state, self._conditions(log_pressure))
+        return Flow(self.chamber, mixture, self.frozen)
+
+    def find_throat(self) -> Station:
+        start = self.chamber.conditions.log_pressure
+        return self._search(sonic, self.chamber.state, start + np.log(0.565), start - 1.5, start - 0.1)
+
+    def find_exit(self, throat: Station, area_ratio: Points) -> Station:
+        flow = self.flow(throat.state, throat.log_pressure)
+        gamma = jnp.maximum(flow.gamma, 1.05)
+        drop = ideal_exit_pressure(gamma, area_ratio) + gamma / (gamma - 1) * jnp.log((gamma + 1) / 2)
+        highest = throat.log_pressure
+        return self._search(
+            widened(flow, area_ratio), throat.state, highest + drop, highest + 2 * drop - 1, highest
+        )
+
+    def _search(self, condition: Condition, state: State, guess: Array, low: Array, high: Array) -> Station:
+        """Newton's method in ln p, inside a bracket.
+
+        The speed of sound jumps where graphite appears. A throat can sit on that jump, and only bisection
+        finds it there.
+        """
+
+        def iterate(carry: tuple) -> tuple:
+            station, log_pressure, low, high, _, count = carry
+            conditions = self._conditions(log_pressure)
+            state, converged = equilibrate(self.chamber.products, self.hold, conditions, station.state)
+            residual, slope = condition(self.flow(state, log_pressure))
+            step = -residual / slope
+            low, high = (
+                jnp.where(residual > 0, log_pressure, low),
+                jnp.where(residual > 0, high, log_pressure),
+            )
+            error = jnp.minimum(abs(step), high - low)
+            trusted = (log_pressure + step > low) & (log_pressure + step < high) & (count < _NEWTON_STEPS)
+            following = jnp.where(trusted, log_pressure + step, (low + high) / 2)
+            following = jnp.where(error > _TOLERANCE, following, log_pressure)
+            found = converged & (error <= _TOLERANCE) & (abs(residual) < 0.5)
+            return Station(state, log_pressure, found), following, low, high, error, count + 1
+
+        def unfinished(carry: tuple) -> Array:
+            return jnp.any(carry[-2] > _TOLERANCE) & (carry[-1] < _MAX_STEPS)
+
+        start = Station(state, guess, jnp.zeros_like(guess, bool)), guess, low, high, jnp.ones_like(guess), 0
+        return jax.lax.while_loop(unfinished, iterate, start)[0]
+
+    def track(self, station: Station, condition: Condition) -> Flow:
+        """The flow at a station that a search found, with its derivatives with respect to the chamber's."""
+        guess = (
+            station.state._replace(log_moles=self.chamber.state.log_moles) if self.frozen else station.state
+        )
+
+        def flow_at(log_pressure: Points) -> Flow:
+            state = track(self.chamber.products, self.hold, self._conditions(log_pressure), guess)
+            return self.flow(state, log_pressure)
+
+        log_pressure = jax.lax.custom_root(
+            lambda log_pressure: condition(flow_at(log_pressure))[0],
+            station.log_pressure,
+            lambda _, found: found,
+            lambda linear, residual: residual / linear(jnp.ones_like(residual)),
+        )
+        return flow_at(log_pressure)

@@ -1,0 +1,59 @@
+"""A liquid of constant stiffness and specific heat."""
+
+import math
+
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+from jaxtyping import Array
+
+from lrejax.thermo.interface import LOWEST_GAMMA, Properties
+from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT, Propellant
+from lrejax.units import STANDARD_ATMOSPHERE
+
+_REFERENCE_PRESSURE = 1e5
+_TROUTON = 10.6  # the entropy of boiling at one atmosphere, over R
+
+
+class Liquid:
+    """A propellant that neither boils nor expands with heat: right for storables and for short cryogenic lines."""
+
+    def __init__(self, propellant: Propellant) -> None:
+        self.propellant = propellant
+        self._temperature = propellant.reactant.temperature
+        if propellant.latent_heat is None:
+            self._steepness = max(_TROUTON - math.log(propellant.vapor_pressure / STANDARD_ATMOSPHERE), 1.0)
+        else:
+            self._steepness = propellant.latent_heat / (MOLAR_GAS_CONSTANT * self._temperature)
+
+    def properties(
+        self, pressure: ArrayLike, enthalpy: ArrayLike, oxidizer_fraction: ArrayLike = 0.0
+    ) -> Properties:
+        pressure, enthalpy = jnp.broadcast_arrays(pressure, enthalpy)
+        liquid, rise = self.propellant, pressure - _REFERENCE_PRESSURE
+        return Properties(
+            density=liquid.density + rise * (liquid.density / liquid.bulk_modulus),
+            temperature=self._temperature + (enthalpy - rise / liquid.density) / liquid.specific_heat,
+            # ρc² is the bulk modulus plus the rise in pressure.
+            gamma=LOWEST_GAMMA + liquid.bulk_modulus / jnp.sqrt(pressure * pressure + 1e4),
+        )
+
+    def covers(self, pressure: ArrayLike, enthalpy: ArrayLike, oxidizer_fraction: ArrayLike = 0.0) -> Array:
+        """Where the density is within a factor of two of the stored liquid's, above absolute zero.
+
+        A negative pressure passes: it stands for the brief cavity of a water hammer.
+        """
+        density, temperature, _ = self.properties(pressure, enthalpy)
+        return (
+            (density > self.propellant.density / 2)
+            & (density < self.propellant.density * 2)
+            & (temperature > 0)
+        )
+
+    def enthalpy(self, pressure: ArrayLike, temperature: ArrayLike) -> Array:
+        heat = self.propellant.specific_heat * (jnp.asarray(temperature) - self._temperature)
+        return heat + (pressure - _REFERENCE_PRESSURE) / self.propellant.density
+
+    def vapor_pressure(self, temperature: ArrayLike) -> Array:
+        """Clausius and Clapeyron's law through the propellant's own vapour pressure."""
+        ratio = jnp.maximum(jnp.asarray(temperature) / self._temperature, 0.1)
+        return self.propellant.vapor_pressure * jnp.exp(self._steepness * (1 - 1 / ratio))

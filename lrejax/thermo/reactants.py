@@ -1,0 +1,122 @@
+"""What goes into a chamber: a reactant's chemistry, and a propellant's properties as a stored liquid."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from lrejax.errors import InputError, unknown_name
+
+MOLAR_GAS_CONSTANT = 8.314462618  # J/(mol K)
+ATOMIC_MASSES = {"H": 1.00794e-3, "O": 15.9994e-3, "N": 14.0067e-3, "C": 12.0107e-3}  # kg/mol
+
+_TERM = re.compile(r"([A-Z][a-z]?)\s*(\d+\.?\d*|\.\d+)?\s*")
+
+
+def count_atoms(formula: str) -> dict[str, float]:
+    """The atoms of each element in a formula such as "C2H5OH" or "CH1.95"."""
+    if _TERM.sub("", formula).strip():
+        raise InputError(f"'{formula}' is not a chemical formula such as C2H5OH or CH1.95.")
+    atoms: dict[str, float] = {}
+    for element, count in _TERM.findall(formula):
+        if element not in ATOMIC_MASSES:
+            raise InputError(f"'{formula}' holds {element}. Reactants are made of C, H, O and N only.")
+        atoms[element] = atoms.get(element, 0.0) + float(count or 1)
+    if not any(atoms.values()):
+        raise InputError(f"The formula '{formula}' holds no atoms.")
+    return {element: count for element, count in atoms.items() if count}
+
+
+def _require_positive(owner: object, label: str, *names: str) -> None:
+    for name in names:
+        if not 0 < (value := getattr(owner, name)) < math.inf:
+            raise InputError(f"The {name} of {label} must be a positive number, not {value}.")
+
+
+@dataclass(frozen=True)
+class Reactant:
+    """A substance as it enters the chamber.
+
+    `formula` holds C, H, O and N, with counts that may be fractions. `enthalpy` is in J/mol of that formula,
+    at `temperature` (K) and in the phase that is fed, with the elements at 298.15 K as zero: for a storable
+    liquid it is the standard enthalpy of formation.
+    """
+
+    formula: str
+    enthalpy: float
+    temperature: float = 298.15
+
+    def __post_init__(self) -> None:
+        count_atoms(self.formula)
+        _require_positive(self, self.formula, "temperature")
+        if not math.isfinite(self.enthalpy):
+            raise InputError(f"The enthalpy of {self.formula} must be a finite number, in J/mol.")
+
+    @property
+    def molar_mass(self) -> float:
+        """kg/mol."""
+        return sum(ATOMIC_MASSES[element] * count for element, count in count_atoms(self.formula).items())
+
+    @property
+    def specific_enthalpy(self) -> float:
+        """J/kg."""
+        return self.enthalpy / self.molar_mass
+
+    @property
+    def elements(self) -> dict[str, float]:
+        """Moles of each element's atoms in a kilogram."""
+        return {element: count / self.molar_mass for element, count in count_atoms(self.formula).items()}
+
+
+@dataclass(frozen=True)
+class Propellant:
+    """A reactant as a liquid at the reactant's temperature.
+
+    `density` is in kg/m³, `bulk_modulus` (isentropic) and `vapor_pressure` in Pa, `specific_heat` in
+    J/(kg K). `latent_heat` (J/mol) sets how the vapour pressure changes with temperature; left out, it
+    follows from Trouton's rule.
+    """
+
+    name: str
+    reactant: Reactant
+    density: float
+    bulk_modulus: float
+    specific_heat: float
+    vapor_pressure: float
+    latent_heat: float | None = None
+
+    def __post_init__(self) -> None:
+        _require_positive(self, self.name, "density", "bulk_modulus", "specific_heat", "vapor_pressure")
+        if self.latent_heat is not None:
+            _require_positive(self, self.name, "latent_heat")
+
+
+# Enthalpies are those of NASA CEA's library. It has no liquid N2O (its gas, plus CoolProp's departure of the
+# saturated liquid) and no isopropanol (CRC Handbook). Liquid properties of LOX, LH2, CH4, N2O and ethanol are
+# CoolProp's, with the latent heat that gives the slope of its vapour pressure; the others are typical values.
+PROPELLANTS = (
+    Propellant("LOX", Reactant("O2", -12979.0, 90.17), 1141.3, 9.33e8, 1699.0, 101_130.0, 7090.0),
+    Propellant("LH2", Reactant("H2", -9012.0, 20.27), 70.83, 8.75e7, 9729.0, 101_290.0, 1012.0),
+    Propellant("RP-1", Reactant("CH1.95", -24717.7), 805.0, 1.35e9, 2010.0, 200.0, 48_000.0),
+    Propellant("CH4", Reactant("CH4", -89233.0, 111.643), 422.4, 7.57e8, 3481.0, 101_120.0, 8530.0),
+    Propellant("N2O4", Reactant("N2O4", -17549.0), 1433.0, 1.4e9, 1550.0, 120_000.0, 33_000.0),
+    Propellant("UDMH", Reactant("C2H8N2", 48900.0), 786.0, 1.22e9, 2730.0, 22_300.0, 35_000.0),
+    Propellant("MMH", Reactant("CH6N2", 54200.0), 870.0, 2.08e9, 2930.0, 6_600.0, 40_400.0),
+    Propellant("ethanol", Reactant("C2H5OH", -277510.0), 785.1, 1.025e9, 2434.0, 7_885.0, 42_600.0),
+    Propellant("N2O", Reactant("N2O", 71022.6), 742.9, 5.3e7, 3840.0, 5_652_000.0, 16_500.0),
+    Propellant("isopropanol", Reactant("C3H8O", -318100.0), 781.0, 1.01e9, 2600.0, 5_900.0, 45_400.0),
+)
+
+
+def propellant(name: str) -> Propellant:
+    """A built-in propellant by name, in any letter case."""
+    by_name = {known.name.casefold(): known for known in PROPELLANTS}
+    if (found := by_name.get(name.strip().casefold())) is None:
+        spelling = name.upper() if len(name) <= 5 else name.lower()
+        raise unknown_name("propellant", spelling, [known.name for known in PROPELLANTS])
+    return found
+
+
+def as_reactant(given: str | Reactant | Propellant) -> Reactant:
+    if isinstance(given, str):
+        return propellant(given).reactant
+    return given.reactant if isinstance(given, Propellant) else given

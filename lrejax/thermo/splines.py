@@ -1,0 +1,69 @@
+"""Cubic splines on uniform grids, stored cell by cell so that a lookup is one gather and Horner's rule."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+# Row k holds the weights of a cell's four B-spline control points in the coefficient of t^k.
+B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+
+
+def _horner(terms: list[Array], t: Array) -> Array:
+    return ((terms[3] * t + terms[2]) * t + terms[1]) * t + terms[0]
+
+
+class Spline:
+    """Several fields over one or two coordinates, twice continuously differentiable.
+
+    A coordinate counts cells: it is 0 at the first node and 1 at the second. The end cells' polynomials
+    continue for one cell more, and beyond that the fields are constant.
+    """
+
+    def __init__(self, control_points: Float[np.ndarray, "*nodes fields"]) -> None:
+        cells = control_points
+        self.cells = tuple(size - 3 for size in control_points.shape[:-1])
+        for axis in range(len(self.cells)):
+            cells = np.lib.stride_tricks.sliding_window_view(cells, 4, axis=axis) @ B_SPLINE.T
+        self._rows = np.moveaxis(cells, len(self.cells), -1).reshape(np.prod(self.cells), -1)
+
+    @classmethod
+    def through(cls, values: Float[np.ndarray, "*nodes fields"]) -> "Spline":
+        """The not-a-knot spline through values at the nodes."""
+        for axis, size in enumerate(values.shape[:-1]):
+            system = np.zeros((size + 2, size + 2))
+            system[:size] = sum(w * np.eye(size, size + 2, k) for k, w in enumerate(B_SPLINE[0]))
+            system[-2, :5] = system[-1, -5:] = [1, -4, 6, -4, 1]
+            solved = np.tensordot(np.linalg.inv(system)[:, :size], values, (1, axis))
+            values = np.moveaxis(solved, 0, axis)
+        return cls(values)
+
+    def __call__(self, *coordinates: Array) -> list[Array]:
+        row, offsets = None, []
+        for coordinate, count in zip(coordinates, self.cells, strict=True):
+            cell = jnp.floor(jax.lax.clamp(0.0, jax.lax.stop_gradient(coordinate), count - 1.0))
+            offsets.append(jax.lax.clamp(-1.0, coordinate - cell, 2.0)[..., None])
+            row = cell if row is None else row * count + cell
+        assert row is not None
+        values = jnp.take(self._rows, row.astype(jnp.int32), axis=0, mode="clip")
+        for offset in offsets:
+            values = _horner(jnp.split(values, 4, axis=-1), offset)
+        return list(jnp.unstack(values, axis=-1))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1, 2))
+def root_of_magnitude(value: Array, floor: float, halvings: int) -> Array:
+    """hypot(value, floor) to the power 2^-halvings: close to a logarithm, but made of fast square roots."""
+    result = value * value + floor * floor
+    for _ in range(halvings + 1):
+        result = jnp.sqrt(result)
+    return result
+
+
+@root_of_magnitude.defjvp
+def _root_tangent(floor: float, halvings: int, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    (value,), (change,) = primals, tangents
+    result = root_of_magnitude(value, floor, halvings)
+    return result, change * (result * value / (value * value + floor * floor) * 0.5**halvings)
