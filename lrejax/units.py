@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+import unicodedata
 from typing import TYPE_CHECKING, Any
 
 from lrejax.errors import InputError
@@ -15,26 +16,82 @@ STANDARD_ATMOSPHERE = 101_325.0
 
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(.*?)\s*")
 
+# Units that logs use, by the quantity that they measure. After "=" come other spellings, in any letter case.
+_COMMON = {
+    "pressure": "Pa=pascal kPa MPa hPa bar=bars bara=bar(a) barg=bar(g) mbar psi psia psig psid kPag kPaa "
+    "MPag MPaa atm torr mtorr",
+    "temperature": "K=kelvin,degk,°k degC=c,°c,oc,celsius,degreesc degF=f,°f,fahrenheit,degreesf "
+    "degR=°r,rankine",
+    "force": "N=newton,newtons kN MN mN lbf=lb-f,lb_f,lbsf kgf",
+    "mass": "kg=kgs lb=lbs,pounds lbm",
+    "flow": "kg/s=kg/sec g/s=g/sec lb/s=lbs/s,lb/sec lbm/s kg/h=kg/hr kg/min L/s L/min=lpm L/h mL/s m^3/s=m3/s "
+    "m^3/h=m3/h gpm",
+    "acceleration": "m/s^2=m/s2,m/s**2 ft/s^2=ft/s2",
+    "time": "s=sec,secs,second,seconds ms=msec,millis,milliseconds us=μs,usec,micros,microseconds "
+    "ns=nanos,nanoseconds min=mins,minutes h=hr,hours",
+    "current": "A=amp,amps,ampere,amperes mA",
+    "voltage": "V=volt,volts,vdc mV=millivolts",
+    "other": "%=percent,pct g m mm cm ft m/s ft/s Hz kHz rpm rad/s rad deg=°,degrees deg/s W kW kg/m^3=kg/m3 "
+    "mV/V count=counts",
+}
+_GAUGE = {"psig": "psi", "barg": "bar", "kPag": "kPa", "MPag": "MPa"}
+_ABSOLUTE = {"psia": "psi", "bara": "bar", "kPaa": "kPa", "MPaa": "MPa"}
+
+
+@functools.cache
+def _spellings() -> dict[str, tuple[str, str]]:
+    table: dict[str, tuple[str, str]] = {}
+    for quantity, entries in _COMMON.items():
+        for entry in entries.split():
+            unit, *others = re.split("[=,]", entry)
+            table[unit] = unit, quantity
+            for spelling in (unit.lower(), *others):
+                table.setdefault(spelling, (unit, quantity))
+    return table
+
+
+def _look_up(unit: str) -> tuple[str, str | None]:
+    # U+FFFD is what a degree sign from a Windows code page becomes in UTF-8.
+    text = unicodedata.normalize("NFKC", unit).replace(" ", "").replace("\ufffd", "°")
+    return _spellings().get(text) or _spellings().get(text.lower()) or (unit, None)
+
+
+def standard_spelling(unit: str) -> str:
+    """A log's "°C", "PSI" or "Volts" as "degC", "psi" or "V". Any other text is returned as it is."""
+    return _look_up(unit)[0]
+
+
+def quantity_of(unit: str) -> str | None:
+    """What a common unit measures ("pressure", "time", ..., "other"), or None if it is not a common unit."""
+    return _look_up(unit)[1]
+
+
+def is_gauge(unit: str) -> bool | None:
+    """True for a unit such as psig, False for one such as psia, None where the unit does not say."""
+    spelled = standard_spelling(unit)
+    return True if spelled in _GAUGE else False if spelled in _ABSOLUTE else None
+
 
 @functools.cache
 def _registry() -> "pint.UnitRegistry":
     import pint
 
     registry: pint.UnitRegistry = pint.UnitRegistry()
-    for definition in ("psia = psi", "bara = bar", "lbm = pound", "gpm = gallon / minute"):
+    for definition in ("psid = psi", "lbm = pound", "gpm = gallon / minute"):
         registry.define(definition)
     return registry
 
 
 def _unit(text: str) -> Any:
+    spelled = standard_spelling(text)
     try:
-        return _registry().parse_units(text)
+        return _registry().parse_units((_GAUGE | _ABSOLUTE).get(spelled, spelled))
     except Exception as error:  # pint's parser raises many unrelated types
         raise InputError(f"'{text}' is not a known unit.") from error
 
 
 def convert(values: Any, source: str, target: str) -> Any:
-    """A number or NumPy array in the unit `source`, expressed in `target`."""
+    """A number or NumPy array in the unit `source`, expressed in `target`. Gauge stays gauge."""
     if source == target:
         return values
     old, new = _unit(source), _unit(target)
@@ -51,23 +108,9 @@ def to_si(value: str | float, unit: str) -> float:
         match = _QUANTITY.fullmatch(value)
         if match is None:
             raise InputError(f"'{value}' is not a number with an optional unit, such as '2.5 {unit}'.")
+        if is_gauge(match[2]):
+            raise InputError(f"'{value}' is a gauge pressure. Add the ambient pressure and give the sum.")
         value = convert(float(match[1]), match[2] or unit, unit)
     if not math.isfinite(number := float(value)):
         raise InputError(f"{value} is not a finite number.")
     return number
-
-
-_QUANTITIES = {
-    "pressure": "Pa kPa MPa hPa bar bara barg mbar psi psia psig psid atm torr",
-    "temperature": "K degC degF degR",
-    "force": "N kN MN lbf kgf",
-    "mass": "kg lb lbm",
-    "flow": "kg/s g/s lb/s lbm/s kg/h kg/min L/s L/min m^3/s gpm",
-    "acceleration": "m/s^2 ft/s^2",
-    "time": "s ms us ns min h",
-}
-
-
-def quantity_of(unit: str) -> str | None:
-    """The kind of quantity ("pressure", "time", ...) that a common unit measures, without loading pint."""
-    return next((kind for kind, units in _QUANTITIES.items() if unit in units.split()), None)

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 ChannelsOption = Annotated[
     Path | None,
-    typer.Option("--channels", metavar="MAP.toml", help="A channel map: names, roles, units and file layout."),
+    typer.Option(
+        "--channels", metavar="MAP.toml", help="A channel map: names, roles, units and file layout."
+    ),
 ]
 IgnoreOption = Annotated[
     list[str] | None,
@@ -43,7 +45,9 @@ def parse_window(text: str | None) -> tuple[float, float] | None:
 
 def log_files(paths: Iterable[Path | str]) -> list[Path]:
     """Each folder becomes the logs in it, and a data set of many firings becomes FILE.nc#0, FILE.nc#1, ..."""
-    return [file for path in map(Path, paths) for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
+    from lrejax.telemetry.reading import find_logs
+
+    return find_logs(paths)
 
 
 def iterate_logs(

@@ -1,5 +1,6 @@
 """The channel map: what a log does not say about itself, in a TOML file."""
 
+import codecs
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -11,7 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat
 from lrejax.errors import InputError, unknown_name
 from lrejax.storage import PathLike, check_format
 from lrejax.telemetry.roles import ROLES
-from lrejax.units import to_si
+from lrejax.units import quantity_of, standard_spelling, to_si
 
 FORMAT = 1
 
@@ -24,6 +25,19 @@ def _known_role(role: str) -> str:
     if (spelled := role.strip().lower().replace(" ", "_")) not in (*ROLES, "none"):
         raise unknown_name("role", role, (*ROLES, "none"))
     return spelled
+
+
+def _time_unit(unit: str) -> str:
+    if quantity_of(unit) != "time":
+        raise ValueError(f"'{unit}' is not one of s, ms, us, ns, min and h.")
+    return standard_spelling(unit)
+
+
+def _encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError as error:
+        raise ValueError(f"'{name}' is not an encoding, such as cp1252 or utf-16.") from error
 
 
 def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
@@ -60,7 +74,7 @@ class FileSettings(_Section):
 
     separator: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     decimal: Literal[".", ","] | None = None
-    encoding: str = "utf-8-sig"
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8-sig"
     sheet: str | None = None
     skip_rows: Annotated[int, Field(ge=0)] = 0
     names: list[str] | None = None
@@ -73,7 +87,7 @@ class TimeSettings(_Section):
     """`rate` alone numbers the rows at that rate, whatever time columns the file has."""
 
     column: str | None = None
-    unit: str | None = None
+    unit: Annotated[str, AfterValidator(_time_unit)] | None = None
     rate: Rate | None = None
     day_first: bool | None = None
     format: str | None = None

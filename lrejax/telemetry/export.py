@@ -4,11 +4,10 @@ from typing import TYPE_CHECKING
 
 from lrejax.storage import PathLike, atomic
 from lrejax.telemetry.run import Run
+from lrejax.telemetry.titles import FORMULA_STARTS, split_title
 
 if TYPE_CHECKING:
     import pandas as pd
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def _as_text(cell: object) -> object:
@@ -18,8 +17,8 @@ def _as_text(cell: object) -> object:
 
 
 def _title(name: str, unit: str) -> str:
-    """Empty brackets keep a name that itself ends in brackets from being read as a unit."""
-    return f"{name} [{unit}]" if unit or name.endswith(("]", ")")) else name
+    """Empty brackets keep a name that seems to end in a unit from being split."""
+    return f"{name} [{unit}]" if unit or split_title(name) != (name, "") else name
 
 
 def write_table(table: "Run | pd.DataFrame", path: PathLike) -> None:

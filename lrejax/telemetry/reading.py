@@ -1,15 +1,75 @@
 """`read`: one log, or several files of one test, into a `Run`."""
 
+import functools
 import hashlib
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from lrejax.errors import InputError
 from lrejax.storage import PathLike
 from lrejax.telemetry.channel_map import ChannelMap
-from lrejax.telemetry.roles import guess_role
+from lrejax.telemetry.formats import NETCDF_SUFFIXES, SUFFIXES, read_file
+from lrejax.telemetry.joining import join
+from lrejax.telemetry.mapping import apply_map, without
+from lrejax.telemetry.recording import Recording
 from lrejax.telemetry.run import Channel, Run
+
+
+def _split_firing(path: Path) -> tuple[Path, int | None]:
+    """ "runs.nc#3" is firing 3 of runs.nc, unless a file has that very name."""
+    match = re.fullmatch(r"(.+)#(\d+)", path.name)
+    return (path.with_name(match[1]), int(match[2])) if match and not path.exists() else (path, None)
+
+
+@functools.lru_cache(maxsize=16)
+def _digest(file: Path, _version: tuple[int, ...]) -> str:
+    """Cached, since a data set is read once for each of its firings."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _hash(path: Path) -> str:
+    file, firing = _split_firing(path)
+    status = file.stat()
+    digest = _digest.__wrapped__ if firing is None else _digest
+    return digest(file.resolve(), (status.st_ino, status.st_mtime_ns, status.st_size))
+
+
+def _read_one(path: Path, settings: ChannelMap) -> Recording:
+    file, firing = _split_firing(path)
+    if not file.is_file():
+        problem = (
+            "is a folder" if file.is_dir() else "is not a plain file" if file.exists() else "does not exist"
+        )
+        raise InputError(f"{file} {problem}. Name a log file.")
+    try:
+        recording = read_file(file, settings, firing)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    if not recording.channels:
+        raise InputError(f"{path}: It has no channel with numbers in it.")
+    return recording
+
+
+def _windowed(run: Run, start: float, end: float) -> Run:
+    kept = {name: channel for name, channel in run.window(start, end).channels.items() if len(channel.time)}
+    if not kept:
+        first, last = (pick(c.time[at] for c in run.channels.values()) for pick, at in ((min, 0), (max, -1)))
+        raise InputError(
+            f"{run.name} has no samples from {start:g} to {end:g} s. It spans {first:g} to {last:g} s."
+        )
+    clocks: dict[int, np.ndarray] = {}
+    channels: dict[str, Channel] = {
+        name: replace(channel, time=clocks.setdefault(id(run[name].time), channel.time))
+        for name, channel in kept.items()
+    }
+    notes = [n for n in run.notes if n.start is None or n.end is None or (n.start <= end and n.end >= start)]
+    return replace(run, channels=channels, notes=tuple(notes))
 
 
 def read(
@@ -19,19 +79,72 @@ def read(
     ignore: Iterable[str] = (),
     window: tuple[float, float] | None = None,
 ) -> Run:
-    import pandas as pd
+    """Reads a log, or joins several files into one run.
 
-    path = Path(paths) if isinstance(paths, str | os.PathLike) else Path(next(iter(paths)))
-    table = pd.read_csv(path, sep=None, engine="python")
-    clock = table.pop(table.columns[0])
-    if clock.dtype.kind not in "if":
-        clock = pd.to_datetime(clock)
-        clock = (clock - clock.iloc[0]).dt.total_seconds()
-    time, found = clock.to_numpy(float), {}
-    for title in table.select_dtypes(["number", "bool"]):
-        match = re.fullmatch(r"(.*?) \[(.*)\]", title)
-        name, unit = match.groups() if match else (title, "")
-        if name not in ignore:
-            found[name] = Channel(name, time, table[title].to_numpy(float), unit, guess_role(name, unit))
-    run = Run(path.name, found, sources={str(path): hashlib.sha256(path.read_bytes()).hexdigest()})
-    return run.window(*window) if window else run
+    `channels` is a channel map or the path of one. `ignore` names channels to leave out, with * for any
+    text. `window` is (start, end) in seconds on the log's clock. "runs.nc#3" is one firing of a data set.
+    Raises `InputError` for a file that is unreadable or ambiguous, naming the setting that settles it.
+    """
+    files = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+    if not files:
+        raise InputError("Name a log file to read.")
+    settings = (
+        channels
+        if isinstance(channels, ChannelMap)
+        else ChannelMap.load(channels)
+        if channels
+        else ChannelMap()
+    )
+    parts = {path: _read_one(path, settings) for path in dict.fromkeys(files)}
+    name = " + ".join(path.name for path in parts)
+    recording = join(parts, settings.join) if len(parts) > 1 else parts[files[0]]
+    try:
+        recording = apply_map(recording, settings)
+    except InputError as error:
+        raise InputError(f"{name}, with the channel map: {error}") from error
+    recording = without(
+        recording, [*settings.file.ignore, *([ignore] if isinstance(ignore, str) else ignore)]
+    )
+    run = Run(
+        name,
+        {channel.name: channel for channel in recording.channels},
+        tuple(recording.notes),
+        {str(path): _hash(path) for path in parts},
+        settings.engine.in_si(),
+        recording.clock,
+        recording.timed,
+    )
+    run = _windowed(run, *window) if window and run.channels else run
+    if not any(np.isfinite(channel.values).any() for channel in run.channels.values()):
+        raise InputError(
+            f"{name} has no numbers left once ignored channels and missing values are taken out."
+        )
+    return run
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    def is_log(path: Path) -> bool:
+        is_prose = re.match(r"[.~]|(readme|licen[cs]e|notes)\b", path.name, re.IGNORECASE)
+        return path.is_file() and path.suffix.lower() in SUFFIXES and not is_prose
+
+    def numerically(path: Path) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
+
+    if not (logs := sorted(filter(is_log, folder.iterdir()), key=numerically)):
+        raise InputError(f"{folder} holds no logs. Name the files, or the folder that they are in.")
+    return logs
+
+
+def _firings(path: Path) -> list[Path]:
+    if path.suffix.lower() not in NETCDF_SUFFIXES:
+        return [path]
+    from lrejax.telemetry.formats.netcdf import count_firings
+
+    count = count_firings(path)
+    return [path.with_name(f"{path.name}#{index}") for index in range(count)] if count else [path]
+
+
+def find_logs(paths: Iterable[PathLike]) -> list[Path]:
+    """Each folder becomes the logs in it, and each data set its firings: runs.nc#0, runs.nc#1, ..."""
+    files = (file for path in map(Path, paths) for file in (_in_folder(path) if path.is_dir() else [path]))
+    return [log for file in files for log in _firings(file)]

@@ -2,6 +2,7 @@
 
 import re
 
+from lrejax.telemetry.titles import words
 from lrejax.units import quantity_of
 
 CHAMBER_PRESSURE = "chamber_pressure"
@@ -36,6 +37,7 @@ _SPELLINGS = {
     "pressure": "p pt pres press pressure pressures pc pcc pch pcham pchamber pinj ptank psi psig psia bar",
     "temperature": "t tc temp temperature thermocouple rtd",
     "force": "thrust force",
+    "load_cell": "load loadcell lc f fz",
     "mass": "mass weight level",
     "flow": "flow mdot massflow flowrate flowmeter fm",
     "acceleration": "acc accel acceleration accelerometer",
@@ -52,23 +54,24 @@ _SPELLINGS = {
     "other_chamber": "gg generator preburner",
     "not_measured": "drop delta dp diff setpoint target ref coefficient ratio area speed",
 }
-_MEANINGS = {meaning: frozenset(words.split()) for meaning, words in _SPELLINGS.items()}
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_MEANINGS = {meaning: frozenset(text.split()) for meaning, text in _SPELLINGS.items()}
 
 
 def _meanings(name: str) -> set[str]:
     """The name is split both with digits ("N2O") and without ("PT1", "chamberPressure2")."""
-    words = set(re.findall(r"[a-z0-9]+", name.lower()))
+    found = set(re.findall(r"[a-z0-9]+", name.lower()))
     for part in re.findall(r"[A-Za-z0-9]+", name):
         if not any(part.lower() in spellings for spellings in _MEANINGS.values()):
-            words.update(word.lower() for word in _WORD.findall(part))
-    return {meaning for meaning, spellings in _MEANINGS.items() if words & spellings}
+            found.update(words(part))
+    return {meaning for meaning, spellings in _MEANINGS.items() if found & spellings}
 
 
 def quantity(name: str, unit: str) -> str | None:
     """What kind of quantity a channel holds ("pressure", "flow", ...): by its unit, or else its name."""
     named = _meanings(name)
     by_unit = quantity_of(unit)
+    if by_unit in ("voltage", "current", "other"):  # a sensor's raw output says nothing of what it senses
+        by_unit = None
     if by_unit == "mass" and "force" in named:
         return "force"
     by_name = ("pressure", "temperature", "flow", "force", "mass", "acceleration")
@@ -96,7 +99,7 @@ def guess_role(name: str, unit: str = "") -> str | None:
     if kind == "pressure":
         return _pressure_role(named)
     if kind == "force":
-        return THRUST if "tank" not in named else None
+        return THRUST if named & {"force", "load_cell"} and not named & {"tank", "oxidizer", "fuel"} else None
     if kind == "acceleration":
         return ACCELERATION
     if named & {"other_gas", "other_chamber"}:

@@ -21,6 +21,7 @@ class Channel:
     `redline` is the (low, high) limit in the channel's unit, infinite where there is none.
     `gauge` is True for a gauge pressure, False for an absolute one and None where unknown.
     `role_guessed` is True where the role comes from the name and not from a channel map.
+    `boolean` is True where the log holds true and false, read as 1 and 0.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Channel:
     redline: tuple[float, float] = (-np.inf, np.inf)
     gauge: bool | None = None
     role_guessed: bool = False
+    boolean: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,62 @@
+"""One reader for each file format. Each has `read(path, settings) -> Recording`."""
+
+import importlib
+from pathlib import Path
+
+from lrejax.errors import InputError
+from lrejax.telemetry.channel_map import ChannelMap
+from lrejax.telemetry.recording import MAX_BYTES, Recording
+
+SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in (
+        *("csv", "tsv", "txt", "log", "dat", "gz", "lvm"),
+        *("xlsx", "xlsm", "parquet", "pq", "h5", "hdf5", "hdf", "nc", "nc4", "cdf", "tdms", "mat"),
+    )
+)
+NETCDF_SUFFIXES = (".nc", ".nc4", ".cdf")
+
+_SIGNATURES = {
+    b"PAR1": "parquet",
+    b"TDSm": "tdms",
+    b"MATLAB ": "matlab",
+    b"CDF\x01": "netcdf",
+    b"CDF\x02": "netcdf",
+    b"\x89HDF": "hdf5",
+    b"PK\x03\x04": "excel",
+    b"LabVIEW Measurement": "lvm",
+}
+
+
+def _format_of(path: Path) -> str:
+    """By content, since loggers put any suffix on text, and users rename files."""
+    with path.open("rb") as file:
+        start = file.read(64).removeprefix(b"\xef\xbb\xbf")
+    if not start:
+        raise InputError("The file is empty.")
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError("It is an old or password-protected Excel workbook. Save it as .xlsx or CSV.")
+    name = next((name for signature, name in _SIGNATURES.items() if start.startswith(signature)), "text")
+    if name == "hdf5" and path.suffix.lower() in NETCDF_SUFFIXES:
+        return "netcdf"
+    return "matlab" if name == "text" and path.suffix.lower() == ".mat" else name
+
+
+def read_file(path: Path, settings: ChannelMap, firing: int | None = None) -> Recording:
+    """`firing` picks one firing of a simulated data set."""
+    if (size := path.stat().st_size) > MAX_BYTES:
+        raise InputError(
+            f"It is {size / 1e9:.1f} GB, and the limit is {MAX_BYTES / 1e9:.0f} GB. "
+            "Export the part around the firing, or fewer channels."
+        )
+    name = _format_of(path)
+    if firing is not None and name != "netcdf":
+        raise InputError(f"Only a netCDF data set has numbered firings. Leave out #{firing}.")
+    reader = importlib.import_module(f"{__name__}.{name}").read
+    try:
+        return reader(path, settings) if firing is None else reader(path, settings, firing)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file
+        cause = (str(error).splitlines() or [type(error).__name__])[0][:200]
+        raise InputError(f"It is damaged, cut short or not a log (read as {name}: {cause}).") from error

@@ -1,0 +1,163 @@
+"""From the named arrays in HDF5, MAT, TDMS and netCDF files to channels."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lrejax.telemetry.channel_map import ChannelMap
+from lrejax.telemetry.formats.clock import Clock, counting, time_columns
+from lrejax.telemetry.formats.columns import Column, typed, with_unique_names
+from lrejax.telemetry.formats.table import on_clock, tabulate
+from lrejax.telemetry.joining import merge
+from lrejax.telemetry.recording import Recording, note
+from lrejax.telemetry.titles import bare_unit, match_name, stated_rate
+
+_UNIT_KEYS = ("unit_string", "units", "unit", "ni_unitdescription")
+_STEP_KEYS = ("wf_increment", "dt", "delta_t", "sample_interval", "sample_period")
+_RATE_KEYS = (
+    "fs",
+    "rate",
+    "sample_rate",
+    "sampling_rate",
+    "samplerate",
+    "sample_rate_hz",
+    "sampling_frequency",
+)
+_NAME_KEYS = ("ni_channelname", "label", "name")
+_COLUMN_KEYS = (
+    "columns",
+    "column_names",
+    "channels",
+    "channel_names",
+    "names",
+    "labels",
+    "colheaders",
+    "header",
+)
+_PLAIN_NAMES = ("data", "value", "values", "y", "signal", "samples")
+
+
+@dataclass(frozen=True, eq=False)
+class Array:
+    """`properties` has lower-case keys, and includes those of the groups above."""
+
+    group: tuple[str, ...]
+    name: str
+    values: np.ndarray
+    properties: Mapping[str, Any]
+
+    def first(self, keys: Sequence[str]) -> Any:
+        return next((self.properties[key] for key in keys if key in self.properties), None)
+
+
+def lowered(properties: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(key).lower(): value for key, value in properties.items()}
+
+
+def _strings(value: Any) -> list[str]:
+    items = np.ravel(np.asarray(value, dtype=object)) if value is not None else []
+    texts = (item.decode(errors="replace") if isinstance(item, bytes) else item for item in items)
+    return [text.strip() for text in texts if isinstance(text, str)]
+
+
+def _number(value: Any) -> float | None:
+    numbers = np.ravel(value)
+    return float(numbers[0]) if len(numbers) == 1 and numbers.dtype.kind in "iuf" else None
+
+
+def _columns(array: Array) -> Iterator[Column]:
+    """A matrix has its samples along the longer axis. Scalars and images are not channels."""
+    values, units = np.squeeze(array.values), _strings(array.first(_UNIT_KEYS))
+    if values.ndim not in (1, 2) or len(values) < 2 or values.dtype.kind == "c":
+        return
+    if values.dtype.names:
+        names, parts = list(values.dtype.names), [values[field] for field in values.dtype.names]
+    elif values.ndim == 2:
+        parts = list(values if values.shape[0] < values.shape[1] else values.T)
+        names = _strings(array.first(_COLUMN_KEYS))
+        if len(names) != len(parts):
+            stem = "column" if array.name.lower() in _PLAIN_NAMES else array.name
+            names = [f"{stem}_{index + 1}" for index in range(len(parts))]
+    else:
+        names, parts = [array.name], [values]
+        if array.name.lower() in _PLAIN_NAMES:
+            names = _strings(array.first(_NAME_KEYS))[:1] or list(array.group[-1:]) or names
+    for index, (name, part) in enumerate(zip(names, parts, strict=True)):
+        unit = units[index] if len(units) == len(parts) else units[0] if len(units) == 1 else ""
+        if part.ndim == 1:
+            yield Column.titled(name, part, bare_unit(unit))
+
+
+def _start(value: Any) -> np.datetime64 | None:
+    from dateutil import parser
+
+    try:
+        date = parser.parse(value).replace(tzinfo=None) if isinstance(value, str) else value
+        start = np.datetime64(date, "us") if isinstance(value, str | np.datetime64) else None
+    except (ValueError, OverflowError):
+        return None
+    # LabVIEW writes its zero date, in 1904, where the time is relative.
+    return start.astype("datetime64[ns]") if start is not None and start > np.datetime64("1905") else None
+
+
+def _timing(array: Array) -> tuple[float | None, float, np.datetime64 | None]:
+    """The rate, first time and date that an array's properties state, or the name of its group."""
+    step, rate = _number(array.first(_STEP_KEYS)), _number(array.first(_RATE_KEYS))
+    rate = 1 / step if step else rate or stated_rate(" ".join(array.group))
+    offset = _number(array.first(("wf_start_offset", "t0"))) or 0.0
+    return (
+        float(f"{rate:.12g}") if rate and rate > 0 else None,
+        offset,
+        _start(array.first(("wf_start_time",))),
+    )
+
+
+def _own_clock(columns: Sequence[Column], settings: ChannelMap) -> Column | None:
+    if settings.time.column and not match_name(settings.time.column, [column.name for column in columns]):
+        return None
+    return next(iter(time_columns(columns, settings.time)), None)
+
+
+def assemble(arrays: Sequence[Array], settings: ChannelMap) -> Recording:
+    """Arrays of one group, length and timing form a table. One with no clock borrows that of its length."""
+    found = defaultdict(list)
+    for array in arrays:
+        for column in _columns(array):
+            found[array.group, len(column.values), _timing(array)].append(column)
+    tables = {key: with_unique_names(typed(columns, settings)) for key, columns in found.items()}
+    clocks = {key: clock for key, columns in tables.items() if (clock := _own_clock(columns, settings))}
+    parts = []
+    for key, columns in tables.items():
+        group, length, (rate, offset, start) = key
+        lent = [clock for (_, rows, _), clock in clocks.items() if rows == length]
+        borrows = not rate and lent and all(np.array_equal(clock.values, lent[0].values) for clock in lent)
+        if key in clocks or borrows or (settings.time.column and not clocks):
+            part = tabulate(columns if key in clocks else [*lent[:1], *columns], settings, rate)
+        else:
+            clock = counting(length, settings.time.rate or rate)
+            part = on_clock(Clock(clock.stamps, clock.description, clock.timed, start), columns).shifted(
+                offset
+            )
+        parts.append(("/".join(group), part))
+    return merge(_on_one_kind_of_clock(parts, settings))
+
+
+def _on_one_kind_of_clock(
+    parts: list[tuple[str, Recording]], settings: ChannelMap
+) -> list[tuple[str, Recording]]:
+    """Beside timed channels, an array with no times (often a list of coefficients) has no place."""
+    if not any(part.timed and part.channels for _, part in parts):
+        return parts
+    rated = [entry.source or name for name, entry in settings.channels.items() if entry.rate]
+    message = "Left out, since it has no times. If it is a channel, give it a rate in a channel map."
+    result = []
+    for label, part in parts:
+        if not part.timed:
+            kept = [channel for channel in part.channels if match_name(channel.name, rated)]
+            notes = [note("no_clock", "info", message, [c.name]) for c in part.channels if c not in kept]
+            part = Recording(kept, notes)
+        result.append((label, replace(part, timed=True)))
+    return result

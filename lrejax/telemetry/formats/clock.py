@@ -1,0 +1,191 @@
+"""Which columns of a table tell the time, and in what unit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lrejax.errors import InputError
+from lrejax.telemetry.channel_map import TimeSettings
+from lrejax.telemetry.finding import Finding
+from lrejax.telemetry.formats.columns import Column
+from lrejax.telemetry.recording import note
+from lrejax.telemetry.titles import find_name, words
+from lrejax.units import quantity_of, standard_spelling
+
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+_TIME_WORDS = {"time", "times", "timestamp", "timestamps", "datetime", "elapsed", "epoch", "zeit", "tiempo"}
+_LESSER_WORDS = {"t", "ts", "tout", "date", "utc", "unix", "uptime", "runtime", "clock", "stamp", "temps"}
+_COUNTERS = re.compile(
+    r"(idx|index|samples?|scan|row|tick|n|i|x|no|nr|#|unnamed|column)([ _:]*(\d+|n\w*|index))?"
+)
+_EPOCH = (9e8, 4.5e9)  # seconds since 1970 or, from LabVIEW, since 1904
+_SPREADSHEET_DAYS = (30_000, 80_000)
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """`stamps` are seconds, or counts where not `timed`, from `origin` where the column holds dates."""
+
+    stamps: np.ndarray
+    description: str
+    timed: bool = True
+    origin: np.datetime64 | None = None
+    notes: Sequence[Finding] = ()
+
+
+def counting(rows: int, rate: float | None) -> Clock:
+    if rate:
+        return Clock(np.arange(rows) / rate, f"{rate:g} Hz")
+    return Clock(np.arange(rows, dtype=float), "sample numbers (the log has no clock)", timed=False)
+
+
+def _known(column: Column) -> np.ndarray:
+    values = column.values
+    return values[~np.isnat(values)].astype(float) if column.is_dates else values[np.isfinite(values)]
+
+
+def _steps(column: Column) -> np.ndarray:
+    return np.diff(_known(column))
+
+
+def advancing(column: Column) -> float:
+    """The share of steps that move on, or 0 if the column does not keep to one direction."""
+    steps = _steps(column)
+    ahead, back = sorted((np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)), reverse=True)
+    return ahead / len(steps) if ahead and back <= 0.1 * ahead else 0.0
+
+
+def _unit_of(column: Column) -> str | None:
+    spellings = [column.unit, *(word for word in words(column.name) if word not in ("h", "min", "second"))]
+    return next((standard_spelling(unit) for unit in spellings if quantity_of(unit) == "time"), None)
+
+
+def _naming(column: Column) -> int:
+    """How surely a column is meant as time: 2 is sure, 1 needs values that advance, 0 is not."""
+    if column.is_text or column.boolean or quantity_of(column.unit) not in (None, "time"):
+        return 0
+    named = set(words(column.name))
+    others = {word for word in named - _TIME_WORDS - _LESSER_WORDS if quantity_of(word) != "time"}
+    if column.is_dates or (named & _TIME_WORDS and not others):
+        return 2
+    return int(bool(named & _TIME_WORDS or _unit_of(column) or (named and not others)))
+
+
+def _is_clock(column: Column) -> bool:
+    """A "t" or "T1" with no unit may be a temperature, so it must move in every step, and upward."""
+    if not (naming := _naming(column)):
+        return False
+    if naming == 2 or set(words(column.name)) & _TIME_WORDS or _unit_of(column):
+        return advancing(column) > (0 if naming == 2 else 0.9) or (naming == 1 and _is_coarse(column))
+    return advancing(column) > 0.9 and _is_steady(column)
+
+
+def _is_coarse(column: Column) -> bool:
+    """Whether the column is a clock that ticks evenly, but slower than the rows come."""
+    steps = _steps(column)
+    waits = np.diff(np.flatnonzero(steps > 0))
+    return len(waits) > 1 and (steps >= 0).all() and len(steps) < 1.5 * np.median(waits) * (len(waits) + 2)
+
+
+def _is_steady(column: Column) -> bool:
+    steps = _steps(column)
+    if not len(steps):
+        return False
+    low, usual, high = np.percentile(steps, [20, 50, 80])
+    return bool(low > 0 and high - low <= usual)
+
+
+def is_counter(column: Column) -> bool:
+    """Whether the column only numbers the rows."""
+    named = column.is_numbers and not column.unit and _COUNTERS.fullmatch(column.name.lower())
+    return bool(named) and len(column.values) > 1 and bool(np.all(np.diff(column.values) == 1))
+
+
+def time_columns(columns: Sequence[Column], settings: TimeSettings) -> list[Column]:
+    """Every column that is a clock, the one to use first."""
+    found = [column for column in columns if _is_clock(column)]
+    if settings.column:
+        name = find_name("time column", settings.column, [column.name for column in columns])
+        chosen = next(column for column in columns if column.name == name)
+        if chosen.is_text:
+            raise InputError(
+                f"The time column '{name}' holds neither numbers nor dates. Set format under [time]."
+            )
+        return [chosen, *(column for column in found if column is not chosen)]
+    found.sort(key=lambda c: (-round(advancing(c), 1), c.is_dates or _epoch_unit(c) is not None, -_naming(c)))
+    if found:
+        return found
+    named = [
+        c
+        for c in columns
+        if _naming(c) == 2 and len(known := _known(c)) and (len(known) < 2 or np.ptp(known))
+    ]
+    lesser = [c for c in columns[:1] if _naming(c) and len(steps := _steps(c)) and np.mean(steps >= 0) > 0.9]
+    unnamed = [
+        column
+        for column in columns
+        if column.is_numbers and _COUNTERS.fullmatch(column.name.lower()) and advancing(column) > 0.9
+    ]
+    unnamed = sorted(filter(_is_steady, unnamed), key=is_counter)
+    return (named or [column for column in lesser if advancing(column)] or unnamed)[:1]
+
+
+def _epoch_unit(column: Column, unit: str | None = None) -> str | None:
+    first = _known(column)[0]
+    units = [stated] if (stated := unit or _unit_of(column)) else ["s", "ms", "us", "ns"]
+    return next((unit for unit in units if _EPOCH[0] < first * _SECONDS[unit] < _EPOCH[1]), None)
+
+
+def _from_dates(dates: np.ndarray, name: str) -> Clock:
+    origin = dates[~np.isnat(dates)][0]
+    return Clock((dates - origin) / np.timedelta64(1, "s"), f"dates in '{name}'", origin=origin)
+
+
+def _from_epoch(column: Column, scale: float, zero: float = 0.0) -> Clock:
+    """A float holds an epoch time to a quarter of a microsecond, so rounding restores what was written."""
+    first = _known(column)[0]
+    origin = np.datetime64(round((first - zero) * scale * 1e6), "us").astype("datetime64[ns]")
+    stamps = np.round((column.values - first) * scale, 6)
+    return Clock(stamps, f"epoch times in '{column.name}'", origin=origin)
+
+
+def _unit_from_dates(column: Column, others: Sequence[Column]) -> str | None:
+    for dates in (other for other in others if other.is_dates and np.ptp(_known(column))):
+        ratio = np.ptp(_known(dates)) * 1e-9 / np.ptp(_known(column))
+        return next((unit for unit, scale in _SECONDS.items() if 0.5 < ratio / scale < 2), None)
+    return None
+
+
+def clock_of(column: Column, settings: TimeSettings, others: Sequence[Column] = ()) -> Clock:
+    """`others` are the table's other time columns, which can tell this one's unit."""
+    if not len(known := _known(column)):
+        raise InputError(f"The time column '{column.name}' holds no times.")
+    if column.is_dates:
+        return _from_dates(column.values, column.name)
+    if unit := _epoch_unit(column, settings.unit):
+        return _from_epoch(column, _SECONDS[unit])
+    unit = settings.unit or _unit_of(column) or _unit_from_dates(column, others)
+    if not unit and "date" in column.name.lower() and _SPREADSHEET_DAYS[0] < known[0] < _SPREADSHEET_DAYS[1]:
+        return _from_epoch(column, 86_400, zero=25_569)
+    scale = _SECONDS[unit or "s"]
+    stamps = (
+        column.values
+        if scale == 1
+        else column.values / round(1 / scale)
+        if scale < 1
+        else column.values * scale
+    )
+    clock = Clock(stamps, f"'{column.name}' in {unit or 's (assumed)'}")
+    if unit or np.any(known % 1):
+        return clock
+    if not _naming(column):
+        clock = replace(clock, description=f"counts in '{column.name}'", timed=False)
+    if len(known) < 2 or np.median(np.diff(known)) <= 1:
+        return clock
+    message = (
+        f"'{column.name}' holds whole numbers with no unit, taken as {'seconds' if clock.timed else 'counts'}. "
+        'If they are milliseconds, set unit = "ms" under [time] in a channel map.'
+    )
+    return replace(clock, notes=[note("time_unit", "warning", message)])

@@ -1,0 +1,112 @@
+"""Collects the rows of a sheet or text file, a block at a time, into columns."""
+
+import array
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from lrejax.errors import InputError
+from lrejax.telemetry.channel_map import ChannelMap
+from lrejax.telemetry.formats import cells
+from lrejax.telemetry.formats.columns import Column, typed
+from lrejax.telemetry.formats.layout import Layout, Row
+from lrejax.telemetry.formats.table import tabulate
+from lrejax.telemetry.recording import Recording, check_size, counted, note
+
+
+class Grid:
+    """Numbers go into buffers that grow in place, so a log takes little more memory than its numbers."""
+
+    def __init__(self, layout: Layout, settings: ChannelMap) -> None:
+        self.layout, self.settings = layout, settings
+        self.rows = 0
+        self._numbers = {index: array.array("d") for index in layout.marks}
+        self._text: dict[int, list[pa.Array]] = {
+            index: [] for index in range(len(layout.titles)) if index not in layout.marks
+        }
+        self._unreadable = dict.fromkeys(layout.marks, 0)
+        self._examples: dict[int, str] = {}
+        self._strays = 0
+        self._first_stray = (0, "")
+
+    def add_columns(self, columns: Sequence[pa.Array | pa.ChunkedArray | np.ndarray]) -> None:
+        """Adds a block whose numeric columns are already floats. Columns past the last are empty."""
+        count = len(columns[0])
+        self.rows += count
+        check_size(self.rows * len(self.layout.titles))
+        for index, buffer in self._numbers.items():
+            values = np.asarray(columns[index]) if index < len(columns) else np.full(count, np.nan)
+            buffer.frombytes(values.tobytes())
+        for index, chunks in self._text.items():
+            text = columns[index] if index < len(columns) else pa.nulls(count, pa.string())
+            chunks.extend(text.chunks if isinstance(text, pa.ChunkedArray) else [text])
+
+    def add_rows(self, rows: Sequence[Row], first_line: int) -> None:
+        """Adds a block of cells, leaving out the rows that are not part of the table."""
+        count = len(self.layout.titles)
+        used = [index for index, row in enumerate(rows) if any(cell.strip() for cell in row)]
+        kept = [index for index in used if self._fits(rows, index)]
+        if kept:
+            padded = ([*rows[index][:count], *[""] * (count - len(rows[index]))] for index in kept)
+            text = [cells.cleaned(pa.array(column, pa.string())) for column in zip(*padded, strict=True)]
+            kept = np.array(kept)[self._add_text(text)].tolist()
+        if strays := sorted(set(used) - set(kept)):
+            if not self._strays:
+                self._first_stray = first_line + strays[0], " ".join(rows[strays[0]]).strip()
+            self._strays += len(strays)
+
+    def _fits(self, rows: Sequence[Row], index: int) -> bool:
+        """A lone short row was torn. Several in a row are a table whose later columns have ended."""
+        row = rows[index]
+        if len(row) >= self.layout.width:
+            return not any(cell.strip() for cell in row[len(self.layout.titles) :])
+        beside = [*rows[max(index - 1, 0) : index], *rows[index + 1 : index + 2]]
+        return self.layout.has_header and len(row) > 1 and any(len(other) == len(row) for other in beside)
+
+    def _add_text(self, text: list[pa.Array]) -> np.ndarray:
+        """Returns the mask of the rows that were data."""
+        parsed = {index: cells.to_numbers(text[index], mark) for index, mark in self.layout.marks.items()}
+        stray, has_number = np.zeros((2, len(text[0])), bool)
+        for values, unreadable in parsed.values():
+            stray |= unreadable
+            has_number |= np.isfinite(values)
+        kept = ~stray | has_number if self.layout.has_header else ~stray
+        for index, (_, unreadable) in parsed.items():
+            if len(places := np.flatnonzero(unreadable & kept)):
+                self._unreadable[index] += len(places)
+                self._examples.setdefault(index, text[index][int(places[0])].as_py())
+        numbers = {index: np.where(bad, np.nan, values)[kept] for index, (values, bad) in parsed.items()}
+        self.add_columns([numbers[i] if i in numbers else t.filter(kept) for i, t in enumerate(text)])
+        return kept
+
+    def _column(self, index: int) -> Column:
+        title, unit = self.layout.titles[index], self.layout.units[index]
+        if index in self._text:
+            return Column.titled(title, pa.chunked_array(self._text.pop(index), pa.string()), unit)
+        column = Column.titled(title, np.frombuffer(self._numbers.pop(index)), unit)
+        return replace(column, unreadable=self._unreadable[index], example=self._examples.get(index, ""))
+
+    def finish(self) -> Recording:
+        if not self.rows:
+            raise InputError("It has no rows of numbers.")
+        if self._strays > 10 * self.rows:
+            raise InputError(
+                f"It is not a table: {self._strays:,} of its lines are no rows of numbers. If it is one, set "
+                "separator and skip_rows under [file] in a channel map."
+            )
+        notes = []
+        if self._strays:
+            line, text = self._first_stray
+            message = (
+                f"Left out {counted(self._strays, 'line')} that did not fit the table, "
+                f"the first being line {line}: {text[:60]!r}."
+            )
+            notes.append(note("stray_lines", "warning", message, count=self._strays))
+        columns = [self._column(index) for index in range(len(self.layout.titles))]
+        columns = typed(columns, self.settings, self.layout.decimal)
+        if not any(column.name for column in columns):
+            message = "The file has no header. List its columns in names under [file] in a channel map."
+            notes.append(note("no_header", "info", message))
+        return tabulate(columns, self.settings, self.layout.rate).noting(notes)

@@ -1,0 +1,172 @@
+"""Where a table starts among the first rows of a sheet or text file, and what its columns are called."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from lrejax.errors import InputError
+from lrejax.telemetry.channel_map import FileSettings
+from lrejax.telemetry.formats.cells import decimal_mark, is_missing, is_numeral, is_reading
+from lrejax.telemetry.titles import bare_unit, stated_rate
+from lrejax.units import quantity_of
+
+Row = Sequence[str]
+
+_HEADER_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`first_row` is the index of the row after the header, and `width` the number of cells in most rows.
+
+    `marks` has an entry for each column that holds numbers: its decimal mark, if known.
+    `rate` is a sampling rate that the rows above the header state, in Hz.
+    """
+
+    titles: list[str]
+    units: list[str]
+    has_header: bool
+    first_row: int
+    width: int
+    marks: dict[int, str | None]
+    decimal: str | None
+    rate: float | None
+
+
+def _filled(row: Row) -> int:
+    """The number of cells up to the last that is not empty."""
+    return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell), 0)
+
+
+def _data_start(rows: Sequence[Row]) -> tuple[int, int, int]:
+    """The first row of the first run of data rows, their usual width, and how many cells they fill."""
+    with_data = [row for row in rows if any(map(is_reading, row))]
+    if not with_data:
+        raise InputError("It has no rows of numbers." if any(map(any, rows)) else "It is empty.")
+    later = with_data[len(with_data) // 2 :][-100:]
+    width = Counter(map(len, later)).most_common(1)[0][0]
+    later = [row for row in later if len(row) == width]
+    columns = [
+        index
+        for index, cells in enumerate(zip(*later, strict=True))
+        if sum(map(is_reading, cells)) > sum(not is_missing(cell) for cell in cells) / 2
+    ]
+
+    def is_data(row: Row) -> bool:
+        present = [row[index] for index in columns if index < len(row) and not is_missing(row[index])]
+        return len(row) >= width and bool(present) and is_reading(present[0])
+
+    used = [index for index, row in enumerate(rows) if any(row)]
+    flags = [is_data(rows[index]) for index in used]
+    runs = (index for place, index in enumerate(used) if all(flags[place : place + 3]))
+    first = next((index for index, flag in zip(used, flags, strict=True) if flag), None)
+    if first is None:
+        raise InputError("It has no rows of numbers.")
+    return next(runs, first), width, max(map(_filled, later))
+
+
+def _unit_share(row: Row) -> float:
+    cells = [cell for cell in row if cell and cell != "-"]
+    units = [cell for cell in cells if quantity_of(bare_unit(cell)) or cell[0] in "[(" or not bare_unit(cell)]
+    return len(units) / max(len(cells), 1)
+
+
+def _header_rows(above: dict[int, Row], filled: int) -> tuple[int | None, int | None]:
+    """The indices of the row of names and the row of units, among the rows above the data."""
+
+    def titles(index: int) -> list[str]:
+        return [cell for cell in above[index] if re.search(r"\w", cell) and not is_reading(cell)]
+
+    def can_name(index: int) -> bool:
+        row = above[index]
+        numbered = len(titles(index)) == 1 and _filled(row) >= filled
+        return len(row) >= filled and (numbered or len(titles(index)) >= max(filled / 2, min(filled, 2)))
+
+    wide = [index for index, row in above.items() if len(row) >= filled or _unit_share(row) == 1]
+    shares = {index: _unit_share(above[index]) for index in reversed(wide[-_HEADER_ROWS:])}
+    units = max(shares, key=shares.__getitem__, default=None)
+    units = units if units is not None and shares[units] >= 0.5 else None
+    naming = [index for index in above if can_name(index) and index != units]
+    if not naming:
+        return (units, None) if units is not None and can_name(units) else (None, None)
+    names = max(naming, key=lambda i: (min(len(titles(i)), filled), len(set(titles(i))) > 1, i))
+    if units is not None and len(titles(units)) > len(titles(names)) and shares[units] < 1:
+        return units, None
+    return names, units if units is not None and sum(
+        min(names, units) < i < max(names, units) for i in above
+    ) < 3 else None
+
+
+def _with_groups(names: list[str], groups: Row) -> list[str]:
+    """Equal names take the title in the row above, which may span several columns."""
+    counts, group, titles = Counter(names), "", []
+    for index, name in enumerate(names):
+        group = (groups[index] if index < len(groups) else "") or group
+        titles.append(f"{group} {name}".strip() if name and counts[name] > 1 else name)
+    return titles if len(set(titles)) > len(counts) else names
+
+
+def _refuse_misfit_header(above: dict[int, Row], data: Row) -> None:
+    """One line above the data is meant as its header, even if it has too few names."""
+    if len(above) != 1:
+        return
+    names = _filled(next(iter(above.values())))
+    split_at_decimal_commas = names == 1 and len(data) == 2 and all(c.lstrip("-").isdigit() for c in data)
+    if names > 1 or (split_at_decimal_commas and " " not in next(iter(above.values()))[0].partition(" (")[0]):
+        raise InputError(
+            f"The header has {names} of the {_filled(data)} names that the rows need. Under [file] in a "
+            "channel map, set separator if commas mark decimals, or else list the columns in names."
+        )
+
+
+def _marks(rows: Sequence[Row], width: int, given: str | None) -> tuple[dict[int, str | None], str | None]:
+    numerals = {}
+    for index in range(width):
+        present = [row[index] for row in rows if index < len(row) and not is_missing(row[index])]
+        if len(numbers := list(filter(is_numeral, present))) > len(present) / 2:
+            numerals[index] = pa.array(numbers)
+    own = {index: given or decimal_mark(cells) for index, cells in numerals.items()}
+    usual = next((mark for mark, _ in Counter(filter(None, own.values())).most_common(1)), given)
+    return {index: mark or usual for index, mark in own.items()}, usual
+
+
+def find_layout(rows: Sequence[Row], settings: FileSettings) -> Layout:
+    """`rows` are the first rows of the table, each cell without padding."""
+    start, width, filled = _data_start(rows)
+    above = {index: row for index, row in enumerate(rows[:start]) if any(row)}
+    names_row, units_row = _header_rows(above, filled)
+    if names_row is None and settings.names is None:
+        _refuse_misfit_header(above, rows[start])
+    titles = [] if names_row is None else list(rows[names_row])
+    units = [] if units_row is None else list(rows[units_row])
+    if names_row and names_row - 1 != units_row:
+        titles = _with_groups(titles, rows[names_row - 1])
+    if _filled(units) > _filled(titles) and not bare_unit(units[0]):
+        units = units[1:]
+    if settings.names is not None:
+        if len(settings.names) < filled:
+            raise InputError(f"The rows have {filled} columns, but the map has {len(settings.names)} names.")
+        titles = list(settings.names)
+    count = max(width, _filled(titles))
+    first_row = 0 if names_row is None else max(names_row, units_row or 0) + 1
+    marks, decimal = _marks(rows[start : start + 200], count, settings.decimal)
+    rates = (" ".join(row) for row in above.values())
+    return Layout(
+        titles=(titles + [""] * count)[:count],
+        units=[bare_unit(cell) for cell in (units + [""] * count)[:count]],
+        has_header=names_row is not None,
+        first_row=first_row,
+        width=width,
+        marks=marks,
+        decimal=decimal,
+        rate=next(filter(None, map(_sampling_rate, rates)), None),
+    )
+
+
+def _sampling_rate(line: str) -> float | None:
+    if not re.search(r"(sampl\w*|scan|log\w*)[ _]?(rate|freq)|^\W*(rate|fs)\b", line, re.IGNORECASE):
+        return None
+    return stated_rate(re.sub(r"[(\[](k?Hz)[)\]]\W*([\d.,]+)", r"\2 \1", line))

@@ -1,0 +1,164 @@
+"""From a table's columns to channels: wide or long, with one clock or several."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lrejax.errors import InputError
+from lrejax.telemetry.channel_map import ChannelMap
+from lrejax.telemetry.finding import Finding
+from lrejax.telemetry.formats.clock import Clock, advancing, clock_of, counting, is_counter, time_columns
+from lrejax.telemetry.formats.columns import Column, with_unique_names
+from lrejax.telemetry.formats.timebase import timebase
+from lrejax.telemetry.joining import merge
+from lrejax.telemetry.recording import Recording, counted, note
+from lrejax.telemetry.run import Channel
+from lrejax.telemetry.titles import bare_unit, find_name, words
+
+_KEY_WORDS = {
+    "channel",
+    "chan",
+    "ch",
+    "sensor",
+    "name",
+    "tag",
+    "signal",
+    "variable",
+    "parameter",
+    "id",
+    "key",
+}
+_VALUE_WORDS = {"value", "val", "reading", "data", "measurement"}
+_MOST_LONG_CHANNELS = 5000
+
+
+def _at_own_rate(channel: Channel) -> Channel:
+    """A slow channel in a fast table has blanks between its samples, which are not missing data."""
+    present = np.isfinite(channel.values)
+    if present.all():
+        return channel
+    rows = np.flatnonzero(present)
+    holes = np.count_nonzero(np.diff(rows) > 1)
+    if holes < 2:
+        return channel
+    steps = np.diff(channel.time[rows])
+    is_even = steps.max() < 1.25 * steps.min()
+    is_sparse = len(rows) < 0.6 * (rows[-1] - rows[0]) and holes > 0.3 * len(rows)
+    if not (is_even or is_sparse):
+        return channel
+    return replace(channel, time=channel.time[rows], values=channel.values[rows])
+
+
+def _column_notes(column: Column) -> list[Finding]:
+    name = column.name
+    if column.is_text:
+        return [note("text_column", "info", "The column holds text, so it is not a channel.", [name])]
+    if np.isnan(column.values).all():
+        is_padding = re.fullmatch(r"column_\d+|comments?|notes?", name.lower())
+        return [] if is_padding else [note("dead", "warning", "The column holds no numbers.", [name])]
+    if not column.unreadable:
+        return []
+    message = f"{counted(column.unreadable, 'cell')} such as {column.example[:40]!r} held no number."
+    return [note("unreadable", "warning", message, [name], count=column.unreadable)]
+
+
+def on_clock(clock: Clock, columns: Sequence[Column]) -> Recording:
+    """Channels from columns that share a clock."""
+    time, rows, notes = timebase(clock.stamps)
+    numeric = [column for column in columns if column.is_numbers]
+    unstamped = np.flatnonzero(np.isnan(clock.stamps))
+    if lost := int(np.any([np.isfinite(column.values[unstamped]) for column in numeric], axis=0).sum()):
+        notes.append(
+            note("stray_lines", "warning", f"Left out {counted(lost, 'row')} with no time.", count=lost)
+        )
+    notes += [found for column in columns if not column.is_dates for found in _column_notes(column)]
+    channels = [Channel(c.name, time, c.values[rows], c.unit, boolean=c.boolean) for c in numeric]
+    channels = [_at_own_rate(channel) for channel in channels if np.isfinite(channel.values).any()]
+    recording = Recording(channels, [*clock.notes, *notes], clock.description, clock.timed, clock.origin)
+    if clock.origin is None or not len(time):
+        return recording
+    origin = clock.origin + np.timedelta64(round(time[0] * 1e9), "ns")
+    return replace(recording.shifted(-time[0]), origin=origin)
+
+
+def _long_columns(
+    columns: Sequence[Column], clock: Clock, settings: ChannelMap
+) -> tuple[Column, Column] | None:
+    """The columns of channel names and of values, if each row is one sample of one channel."""
+    if settings.file.long:
+        by_name = {column.name: column for column in columns}
+        key, value = (by_name[find_name("column", name, by_name)] for name in settings.file.long)
+        return key, value
+    keys = [c for c in columns if (named := set(words(c.name))) and named <= _KEY_WORDS | {"field"}]
+    numeric = [c for c in columns if c.is_numbers and np.isfinite(c.values).any()]
+    values = [c for c in numeric if (named := set(words(c.name))) and named <= _VALUE_WORDS]
+    if keys and len(values) == 1 and (keys[0].is_text or len(numeric) == 2):
+        return max(keys, key=lambda column: column.is_text), values[0]
+    if len(numeric) != 1:
+        return None
+    for key in (column for column in columns if column.is_text and not column.values.null_count):
+        codes = pc.index_in(key.values, pc.unique(key.values)).to_numpy()
+        takes_turns = np.mean(np.diff(codes) != 0) > 0.3 if len(codes) > 1 else False
+        restarts = np.any((np.diff(clock.stamps) < 0) & (np.diff(codes) != 0))
+        repeats = codes.max() < len(codes) / 2
+        if repeats and (key in keys or restarts or (takes_turns and np.any(np.diff(clock.stamps) == 0))):
+            return key, numeric[0]
+        if repeats and takes_turns and re.fullmatch(r"column_\d+", key.name):
+            return key, numeric[0]
+    return None
+
+
+def _from_long(clock: Clock, key: Column, value: Column, columns: Sequence[Column]) -> Recording:
+    labels = key.values if key.is_text else pc.cast(pa.array(key.values, from_pandas=True), pa.string())
+    names = pc.unique(labels).drop_null()
+    if len(names) > _MOST_LONG_CHANNELS or not value.is_numbers:
+        raise InputError(
+            f"'{key.name}' and '{value.name}' do not hold channel names and their values. "
+            'Name those columns under [file] in a channel map: long = ["channel", "value"].'
+        )
+    codes = pc.index_in(labels, names).fill_null(len(names)).to_numpy()
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    units = next((c.values for c in columns if c.is_text and c.name.lower() in ("unit", "units")), None)
+    parts = []
+    for name, rows in zip(names.to_pylist(), groups, strict=False):
+        unit = bare_unit(units[int(rows[0])].as_py() or "") if units is not None else ""
+        column = Column.titled(name, value.values[rows], unit or value.unit)
+        parts.append(("", on_clock(replace(clock, stamps=clock.stamps[rows]), [column])))
+    return merge(parts).noting(replace(found, channels=()) for found in _column_notes(value))
+
+
+def _own_clocks(columns: Sequence[Column], clocks: Sequence[Column]) -> list[int]:
+    """The positions of the time columns, if each is followed by its own channels: t1, a, t2, b."""
+    places = [index for index, column in enumerate(columns) if column in clocks]
+    is_paired = places[:1] == [0] and np.all(np.diff([*places, len(columns)]) > 1)
+    if len(places) < 2 or not is_paired or len({clock.is_dates for clock in clocks}) > 1:
+        return []
+    if len({tuple(words(clock.name)) for clock in clocks}) == 1:
+        return places
+    if min(map(advancing, clocks)) < 0.9:
+        return []
+    named_after = all(set(words(columns[at + 1].name)) & set(words(columns[at].name)) for at in places)
+    return places if named_after or len({np.isnan(clock.values).sum() for clock in clocks}) > 1 else []
+
+
+def tabulate(columns: Sequence[Column], settings: ChannelMap, rate: float | None = None) -> Recording:
+    """`columns` are typed and of one length. `rate` is what the file states, for use if it has no clock."""
+    columns = with_unique_names(columns)
+    clocks = time_columns(columns, settings.time)
+    if not settings.time.column and not settings.time.rate and (places := _own_clocks(columns, clocks)):
+        spans = zip(places, [*places[1:], len(columns)], strict=True)
+        return merge(
+            [("", on_clock(clock_of(columns[a], settings.time), columns[a + 1 : b])) for a, b in spans]
+        )
+    others = [column for column in columns if column not in clocks and not is_counter(column)]
+    clock = counting(len(columns[0].values), settings.time.rate or rate)
+    if clocks and not settings.time.rate:
+        own = clock_of(clocks[0], settings.time, clocks[1:])
+        clock = own if own.timed or not rate else clock
+    if long := _long_columns(others, clock, settings):
+        return _from_long(clock, *long, others)
+    return on_clock(clock, others)

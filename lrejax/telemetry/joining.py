@@ -1,0 +1,184 @@
+"""Several recordings on one clock: groups in a file, or the files of one test."""
+
+import fnmatch
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from lrejax.errors import InputError
+from lrejax.telemetry.channel_map import JoinSettings
+from lrejax.telemetry.recording import Recording, note
+from lrejax.telemetry.run import Channel
+from lrejax.telemetry.titles import find_name, made_unique
+
+Parts = Sequence[tuple[str, Recording]]
+
+_MOST_GRID_POINTS = 1_000_000
+_LEAST_CORRELATION = 0.5
+
+
+def _on_common_origin(parts: Parts) -> Parts:
+    origins = [part.origin for _, part in parts if part.origin is not None and part.channels]
+    if not origins:
+        return parts
+    first = min(origins)
+
+    def moved(part: Recording) -> Recording:
+        if part.origin is None:
+            return part
+        return replace(part.shifted(float((part.origin - first) / np.timedelta64(1, "s"))), origin=first)
+
+    return [(label, moved(part)) for label, part in parts]
+
+
+def _are_consecutive(pieces: list[Channel]) -> bool:
+    pieces = sorted(pieces, key=lambda piece: piece.time[0])
+    return all(a.time[-1] < b.time[0] and a.unit == b.unit for a, b in pairwise(pieces))
+
+
+def _by_name(parts: Parts) -> dict[str, list[Channel]]:
+    pieces = defaultdict(list)
+    for _, part in parts:
+        for channel in part.channels:
+            pieces[channel.name].append(channel)
+    return pieces
+
+
+def _told_apart(parts: Parts) -> Parts:
+    """Equal names at the same times are different sensors, and take the name of their file or group."""
+    clashing = {name for name, pieces in _by_name(parts).items() if not _are_consecutive(pieces)}
+    wanted = [
+        (
+            index,
+            channel.name,
+            label if len(part.channels) == 1 and label else f"{label}/{channel.name}".lstrip("/"),
+        )
+        for index, (label, part) in enumerate(parts)
+        for channel in part.channels
+        if channel.name in clashing
+    ]
+    others = [name for name in _by_name(parts) if name not in clashing]
+    unique = made_unique([*others, *(new for _, _, new in wanted)])[len(others) :]
+    names: dict[int, dict[str, str]] = defaultdict(dict)
+    for (index, old, _), new in zip(wanted, unique, strict=True):
+        names[index][old] = new
+    return [(label, part.renamed(names[index])) for index, (label, part) in enumerate(parts)]
+
+
+def merge(parts: Parts) -> Recording:
+    """One recording of labelled parts. Dated parts line up by date, and consecutive pieces are chained."""
+    parts = _told_apart(_on_common_origin(parts))
+    channels: list[Channel] = []
+    clocks: dict[tuple[int, float, float], np.ndarray] = {}
+    for pieces in _by_name(parts).values():
+        channel, *later = sorted(pieces, key=lambda piece: piece.time[0])
+        if later:
+            time, values = (
+                np.concatenate([getattr(p, f) for p in (channel, *later)]) for f in ("time", "values")
+            )
+            channel = replace(channel, time=time, values=values)
+        shared = clocks.setdefault((len(channel.time), channel.time[0], channel.time[-1]), channel.time)
+        channels.append(replace(channel, time=shared) if np.array_equal(shared, channel.time) else channel)
+    filled = [part for _, part in parts if part.channels]
+    notes = {(n.kind, n.channels, n.message): n for _, part in parts for n in part.notes}
+    return Recording(
+        channels,
+        list(notes.values()),
+        "; ".join(dict.fromkeys(part.clock for part in filled if part.clock)),
+        all(part.timed for part in filled),
+        next((part.origin for part in filled if part.origin is not None), None),
+    )
+
+
+def estimate_offset(reference: Channel, other: Channel) -> tuple[float, float]:
+    """The seconds to add to `other`'s times so that its edges match `reference`'s, and their correlation."""
+    from scipy import ndimage, signal
+
+    known = [(c.time[np.isfinite(c.values)], c.values[np.isfinite(c.values)]) for c in (reference, other)]
+    if min(len(time) for time, _ in known) < 10:
+        return 0.0, 0.0
+    spans, steps = [np.ptp(time) for time, _ in known], [np.median(np.diff(time)) for time, _ in known]
+    step = max(min(steps), max(spans) / _MOST_GRID_POINTS)
+    width = min(max(2 * max(steps), min(spans) / 500) / step, 1000)
+    first, second = (
+        ndimage.gaussian_filter1d(
+            np.interp(np.arange(time[0], time[-1], step), time, values - values[0]), width, order=1
+        )
+        for time, values in known
+    )
+    match = np.abs(signal.correlate(first, second))
+    peak = int(np.argmax(match))
+    if not match[peak] or peak in (0, len(match) - 1):
+        return 0.0, 0.0
+    left, top, right = match[peak - 1 : peak + 2]
+    lag = peak - (len(second) - 1) + 0.5 * (left - right) / (left - 2 * top + right)
+    offset = known[0][0][0] - known[1][0][0] + lag * step
+    return float(offset), float(top / np.linalg.norm(first) / np.linalg.norm(second))
+
+
+def _aligned(parts: Parts, names: Sequence[str]) -> Parts:
+    parts = list(_told_apart(parts))
+    homes = {channel.name: (index, channel) for index, (_, p) in enumerate(parts) for channel in p.channels}
+    (home, reference), *others = (homes[find_name("channel to align", name, homes)] for name in names)
+    if max(Counter([home, *(index for index, _ in others)]).values()) > 1:
+        raise InputError("align under [join] takes one channel from each file, not two from the same.")
+    for index, channel in others:
+        offset, correlation = estimate_offset(reference, channel)
+        if correlation < _LEAST_CORRELATION:
+            raise InputError(
+                f"'{channel.name}' and '{reference.name}' share no clear event (correlation {correlation:.2f}). "
+                "Under [join], align other channels or give offsets."
+            )
+        label, part = parts[index]
+        message = f"Added {offset:.6g} s to the times of {label}, so that '{channel.name}' matches '{reference.name}'."
+        found = note("clock_offset", "info", message, offset=offset, correlation=correlation)
+        parts[index] = label, part.shifted(offset).noting([found])
+    return parts
+
+
+def _labels(paths: Sequence[Path]) -> list[str]:
+    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+    if len(set(stems)) == len(stems):
+        return stems
+    return [f"{path.parent.name}/{stem}".lstrip("/") for path, stem in zip(paths, stems, strict=True)]
+
+
+def join(files: dict[Path, Recording], settings: JoinSettings) -> Recording:
+    """One recording of a test's files, with the clock offsets that the map gives or asks to estimate."""
+    if len({part.timed for part in files.values()}) > 1:
+        untimed = next(path for path, part in files.items() if not part.timed)
+        raise InputError(
+            f"{untimed} has no clock, so it cannot be joined. Set rate under [time] in a channel map."
+        )
+    parts = list(_on_common_origin(list(zip(_labels(list(files)), files.values(), strict=True))))
+    for pattern, seconds in settings.offsets.items():
+        matches = [
+            i for i, path in enumerate(files) if pattern == parts[i][0] or fnmatch.fnmatch(path.name, pattern)
+        ]
+        if not matches:
+            raise InputError(f"No joined file matches '{pattern}' in offsets under [join].")
+        for index in matches:
+            parts[index] = parts[index][0], parts[index][1].shifted(seconds)
+    named = [
+        (
+            label,
+            replace(
+                p, notes=[n if n.channels else replace(n, message=f"{label}: {n.message}") for n in p.notes]
+            ),
+        )
+        for label, p in parts
+    ]
+    joined = merge(_aligned(named, settings.align) if settings.align else named)
+    remedy = "Give offsets, or channels to align, under [join] in a channel map."
+    if max(c.time[0] for c in joined.channels) > min(c.time[-1] for c in joined.channels):
+        return joined.noting(
+            [note("clock_offset", "warning", f"Some channels do not overlap in time. {remedy}")]
+        )
+    if len({part.origin is None for part in files.values()}) > 1 and not (settings.align or settings.offsets):
+        message = f"Only some files have dates, so each kind of clock was taken from its own zero. {remedy}"
+        return joined.noting([note("clock_offset", "warning", message)])
+    return joined

@@ -1,0 +1,160 @@
+"""Applies a channel map to what a file holds: names, calibrations, derived channels and roles."""
+
+import fnmatch
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lrejax.errors import InputError
+from lrejax.telemetry.channel_map import ChannelMap, ChannelSettings
+from lrejax.telemetry.finding import Finding
+from lrejax.telemetry.recording import Recording, counted, note
+from lrejax.telemetry.roles import CHAMBER_PRESSURE, THRUST, guess_role
+from lrejax.telemetry.run import Channel
+from lrejax.telemetry.titles import find_name, match_name
+from lrejax.units import convert, is_gauge, quantity_of
+
+
+def _without_codes(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
+    if not codes:
+        return values
+    # A code such as -999.9 may have been stored in single precision.
+    coded = np.isin(values, [*codes, *np.array(codes, np.float32)])
+    return np.where(coded, np.nan, values) if coded.any() else values
+
+
+def _from_table(channel: Channel, points: Sequence[tuple[float, float]]) -> tuple[np.ndarray, list[Finding]]:
+    """Past either end the last segment is extended, since holding the end value would hide a spike."""
+    from scipy.interpolate import make_interp_spline
+
+    raw, calibrated = np.array(points).T
+    margin = 0.02 * np.ptp(raw)
+    outside = int(np.count_nonzero((channel.values < raw[0] - margin) | (channel.values > raw[-1] + margin)))
+    message = f"{counted(outside, 'sample')} fell outside the calibration table, which was extended."
+    notes = [note("extrapolated", "warning", message, [channel.name], count=outside)] if outside else []
+    return make_interp_spline(raw, calibrated, k=1)(channel.values), notes
+
+
+def _summed(name: str, terms: Sequence[Channel], weights: Sequence[float] | None) -> Channel:
+    """On the clock of the first term, and in its unit unless weights say how the terms compare."""
+    first, total = terms[0], np.zeros(len(terms[0].time))
+    for term, weight in zip(terms, weights or [1.0] * len(terms), strict=True):
+        values = (
+            convert(term.values, term.unit, first.unit)
+            if term.unit and first.unit and not weights
+            else term.values
+        )
+        if term.time is not first.time:
+            values = np.interp(first.time, term.time, values, left=np.nan, right=np.nan)
+        total += weight * values
+    return Channel(name, first.time, total, first.unit)
+
+
+def _tared(channel: Channel, start: float, end: float) -> Channel:
+    rest = channel.values[(channel.time >= start) & (channel.time <= end)]
+    if not np.isfinite(rest).any():
+        raise InputError(
+            f"The tare of '{channel.name}', {start:g} to {end:g} s, holds no samples. "
+            f"The channel runs from {channel.time[0]:g} to {channel.time[-1]:g} s."
+        )
+    return replace(channel, values=channel.values - np.nanmean(rest))
+
+
+def _calibrated(channel: Channel, entry: ChannelSettings) -> tuple[Channel, list[Finding]]:
+    channel, notes = replace(channel, values=_without_codes(channel.values, entry.missing)), []
+    if entry.calibration:
+        values, notes = _from_table(channel, entry.calibration)
+        channel = replace(channel, values=values, unit="")
+    if (entry.scale, entry.offset) != (1, 0):
+        is_raw = quantity_of(channel.unit) in ("voltage", "current")
+        values = channel.values * entry.scale + entry.offset
+        channel = replace(channel, values=values, unit="" if is_raw else channel.unit, boolean=False)
+    if entry.rate:
+        channel = replace(channel, time=np.arange(len(channel.time)) / entry.rate)
+    if entry.time_offset:
+        channel = replace(channel, time=channel.time + entry.time_offset)
+    if entry.tare:
+        channel = _tared(channel, *entry.tare)
+    is_tared_pressure = entry.tare and quantity_of(entry.unit or channel.unit) == "pressure"
+    return replace(
+        channel,
+        unit=channel.unit if entry.unit is None else entry.unit,
+        role=entry.role,
+        gauge=True if entry.gauge is None and is_tared_pressure else entry.gauge,
+        redline=entry.redline or channel.redline,
+    ), notes
+
+
+def _with_roles(channels: Iterable[Channel], summed: Iterable[str]) -> list[Channel]:
+    """A role that the map gives is not also guessed for another channel, nor for the terms of a sum."""
+    channels, terms = list(channels), set(summed)
+    given = {channel.role for channel in channels}
+    result = []
+    for channel in channels:
+        if channel.role is None and channel.name not in terms:
+            guess = guess_role(channel.name, channel.unit)
+            if guess is not None and guess not in given:
+                channel = replace(channel, role=guess, role_guessed=True)
+        gauge = is_gauge(channel.unit) if channel.gauge is None else channel.gauge
+        result.append(replace(channel, role=None if channel.role == "none" else channel.role, gauge=gauge))
+    return result
+
+
+def apply_map(recording: Recording, settings: ChannelMap) -> Recording:
+    recording = recording.shifted(settings.time.offset)
+    raw = {
+        c.name: replace(c, values=_without_codes(c.values, settings.file.missing)) for c in recording.channels
+    }
+    empty = [name for found in recording.notes if found.kind == "dead" for name in found.channels]
+    sources = {
+        name: find_name("channel", entry.source or name, [*raw, *empty])
+        for name, entry in settings.channels.items()
+        if not entry.sum
+    }
+    renames = {old: new for new, old in reversed(sources.items()) if settings.channels[new].source}
+    notes = list(recording.renamed(renames).notes)
+    mapped: dict[str, list[Channel]] = {}
+    for name, source in sources.items():
+        if source in raw:
+            entry = settings.channels[name]
+            channel, found = _calibrated(replace(raw[source], name=name if entry.source else source), entry)
+            mapped.setdefault(source, []).append(channel)
+            notes += found
+    channels: dict[str, Channel] = {}
+    for channel in (channel for name in raw for channel in mapped.get(name, [raw[name]])):
+        _add(channels, channel)
+    summed = []
+    for name, entry in settings.channels.items():
+        if entry.sum:
+            terms = [channels[find_name(f"term of '{name}',", term, channels)] for term in entry.sum]
+            channel, found = _calibrated(_summed(name, terms, entry.weights), entry)
+            _add(channels, channel)
+            notes += found
+            if (entry.role or guess_role(name, channel.unit)) in (THRUST, CHAMBER_PRESSURE):
+                summed += [term.name for term in terms]
+    timed = recording.timed or sum(bool(entry.rate) for entry in settings.channels.values()) >= len(raw)
+    return replace(recording, channels=_with_roles(channels.values(), summed), notes=notes, timed=timed)
+
+
+def _add(channels: dict[str, Channel], channel: Channel) -> None:
+    if channels.setdefault(channel.name, channel) is not channel:
+        raise InputError(
+            f"The channel map makes a second channel called '{channel.name}'. Choose another name."
+        )
+
+
+def without(recording: Recording, patterns: Iterable[str]) -> Recording:
+    """Leaves out channels by name or wildcard. One that this log lacks is noted, as it may be a typo."""
+    names = [*(c.name for c in recording.channels), *(name for n in recording.notes for name in n.channels)]
+    names, ignored, notes = list(dict.fromkeys(names)), set[str](), []
+    for pattern in patterns:
+        exact = match_name(pattern, names)
+        found = [exact] if exact else [n for n in names if fnmatch.fnmatchcase(n.lower(), pattern.lower())]
+        ignored.update(found)
+        if not found:
+            notes.append(
+                note("not_ignored", "info", f"No channel matches '{pattern}', which was to be ignored.")
+            )
+    notes += [found for found in recording.notes if not found.channels or set(found.channels) - ignored]
+    return replace(recording, channels=[c for c in recording.channels if c.name not in ignored], notes=notes)
