@@ -20,6 +20,8 @@ _HOMES = {
     "Channel": "telemetry.run",
     "Finding": "telemetry.finding",
     "Run": "telemetry.run",
+    "Check": "detection.check",
+    "check": "detection.check",
     "Detector": "detection.detectors",
     "fit": "detection.detectors",
     "load_detector": "detection.detectors",

@@ -10,6 +10,8 @@ from lrejax.errors import LrejaxError
 
 # A command's module imports the heavy libraries inside its `command`, so that --help starts at once.
 COMMANDS: tuple[str, ...] = (
+    "check",
+    "compare",
 )
 
 app = typer.Typer(

@@ -1,0 +1,172 @@
+"""`lrejax check`: review firings, with or without a reference."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lrejax.cli.destinations import guard_outputs
+from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, WindowOption, iterate_logs, read_logs
+from lrejax.cli.output import JsonOption, note, print_json, print_table
+from lrejax.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lrejax.detection.check import Check
+    from lrejax.detection.fitted import Detector
+    from lrejax.telemetry.finding import Finding
+    from lrejax.telemetry.run import Run
+
+_COLOURS = {"nominal": "green", "anomalous": "red", "no_firing": "yellow"}
+
+
+def _is_same(one: "Run", other: "Run") -> bool:
+    """By their readings, so that a copy under another name counts too."""
+    import numpy as np
+
+    return one.channels.keys() == other.channels.keys() and all(
+        np.array_equal(channel.values, other[name].values, equal_nan=True)
+        for name, channel in one.channels.items()
+    )
+
+
+class _GoodRuns:
+    """Gives each checked run a detector that has not learnt from that run."""
+
+    def __init__(self, runs: Sequence["Run"]) -> None:
+        self._runs = runs
+        self._from_all: Detector | None = None
+
+    def __call__(self, run: "Run") -> "Detector":
+        from lrejax.detection.detectors import fit
+
+        others = [good for good in self._runs if not _is_same(good, run)]
+        if not others:
+            raise InputError(f"{run.name} is the only good run. Give others, or use --learn-first.")
+        if len(others) < len(self._runs):
+            note(f"{run.name} is among the good runs, and is left out of its own reference.")
+            return fit(others)
+        self._from_all = self._from_all or fit(others)
+        return self._from_all
+
+
+def _reference(
+    good: Sequence["Run"], model: Path | None, rows: int | None
+) -> Callable[["Run"], "Detector | None"]:
+    if good:
+        return _GoodRuns(good)
+    if model is None and rows is None:
+        return lambda run: None
+    from lrejax.detection.detectors import fit_first, load_detector
+
+    stored = load_detector(model) if model else None
+    return lambda run: stored if rows is None else fit_first(run, rows)
+
+
+def _print_findings(title: str, findings: Sequence["Finding"], timed: bool) -> None:
+    from lrejax.report.wording import when, words
+
+    if findings:
+        print(f"\n{title}")
+    for finding in findings:
+        time = "" if finding.start is None else f", {when(finding, timed)}{' s' if timed else ''}"
+        print(f"  [{finding.severity}] {words(finding.kind)}{time}: {finding.message}")
+
+
+def _print(result: "Check", briefly: bool) -> None:
+    from lrejax.detection.review import FIGURE_TITLES
+    from lrejax.report.wording import by_reason, figure, moment, words
+
+    verdict = typer.style(words(result.verdict).upper(), _COLOURS[result.verdict], bold=True)
+    typer.echo(f"{result.run.name}: {verdict}. {result.summary}")
+    _print_findings("Findings", result.findings, result.run.timed)
+    _print_findings("Data quality", result.quality, result.run.timed)
+    for number, burn in enumerate(result.burns, 1):
+        print()
+        rows = [("Ignition [s]", moment(burn.ignition)), ("Shutdown [s]", moment(burn.shutdown))]
+        rows += [(FIGURE_TITLES[k], figure(k, value, burn.units[k])) for k, value in burn.performance.items()]
+        print_table((f"Burn {number}", f"from {burn.channel}"), rows)
+    if briefly and result.skipped:
+        print(f"\nNot checked: {', '.join(words(skipped.check) for skipped in result.skipped)}")
+    elif result.skipped:
+        print(
+            "\nNot checked",
+            *(f"  {names}: {reason}" for names, reason in by_reason(result.skipped)),
+            sep="\n",
+        )
+    print()
+
+
+def _write_scores(tables: Sequence[tuple[str, "pd.DataFrame"]], path: Path) -> None:
+    """`time,score,alarm`, and a fourth column, `log`, where there are several."""
+    import pandas as pd
+
+    from lrejax.telemetry.export import write_table
+
+    named = [table.assign(log=name) if len(tables) > 1 else table for name, table in tables]
+    write_table(pd.concat(named, ignore_index=True), path)
+
+
+def command(
+    logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Logs, or folders of them.")],
+    good: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR_OR_FILE", help="Good runs to compare with. Repeatable.")
+    ] = None,
+    model: Annotated[Path | None, typer.Option(metavar="MODEL", help="A detector from `lrejax fit`.")] = None,
+    learn_first: Annotated[
+        int | None,
+        typer.Option(metavar="ROWS", min=1, help="Learn what is normal from each log's first rows."),
+    ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an offline HTML report.")] = None,
+    scores: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write time,score,alarm as CSV.")
+    ] = None,
+    channels: ChannelsOption = None,
+    ignore: IgnoreOption = None,
+    window: WindowOption = None,
+    join: JoinOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Review firings, with or without good runs to compare them with. Exits with 1 if one is anomalous."""
+    import pandas as pd
+
+    from lrejax.detection.check import check
+
+    references = sum(map(bool, (good, model, learn_first)))
+    if references > 1:
+        raise InputError("Give only one of --good, --model and --learn-first.")
+    if scores and not references:
+        raise InputError("Scores come from a detector. Add --good, --model or --learn-first to --scores.")
+    guard_outputs([report, scores], [*logs, *(good or ())], [model, channels])
+    good_runs = [run for path in good or () for run in read_logs([path], channels, ignore, window, join)]
+    detector_for = _reference(good_runs, model, learn_first)
+
+    kept, results, tables, notes = [], [], [], dict[str, None]()
+    for run in iterate_logs(logs, channels, ignore, window, join):
+        result = check(run, detector_for(run))
+        results.append(result.to_json())
+        notes |= dict.fromkeys(result.notes)
+        if not as_json:
+            _print(result, briefly=len(logs) > 1 or logs[0].is_dir())
+        if report:
+            kept.append(result)
+        if scores and (seen := result.detection):
+            tables.append(
+                (run.name, pd.DataFrame({"time": seen.time, "score": seen.score, "alarm": seen.alarm * 1}))
+            )
+    for text in notes:
+        note(text)
+    if scores:
+        _write_scores(tables, scores)
+    if report:
+        from lrejax.report.check_report import write_check_report
+
+        hashes = {str(model): hashlib.sha256(model.read_bytes()).hexdigest()} if model else {}
+        write_check_report(kept, report, hashes | {k: v for run in good_runs for k, v in run.sources.items()})
+        note(f"Wrote {report}")
+    if as_json:
+        print_json({"runs": results})
+    raise typer.Exit(int(any(result["verdict"] == "anomalous" for result in results)))

@@ -1,0 +1,88 @@
+"""The small operations on a channel that every rule of the review uses."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from lrejax.errors import InputError
+from lrejax.telemetry.run import Channel
+from lrejax.telemetry.signals import present, robust_spread, sample_interval
+from lrejax.units import convert
+
+# Load cells are often calibrated with weights, and labelled so.
+_AS_FORCE = {"kg": "kgf", "g": "gf", "lb": "lbf", "lbs": "lbf", "lbm": "lbf"}
+
+
+def between(channel: Channel, start: float, end: float) -> Channel:
+    """The samples that are present from `start` to `end` seconds."""
+    kept = slice(np.searchsorted(channel.time, start), np.searchsorted(channel.time, end, "right"))
+    return present(replace(channel, time=channel.time[kept], values=channel.values[kept]))
+
+
+def median_between(channel: Channel, start: float, end: float) -> float:
+    """NaN where there is no sample."""
+    values = between(channel, start, end).values
+    return float(np.median(values)) if values.size else np.nan
+
+
+def samples_in(channel: Channel, seconds: float, fewest: int = 1) -> int:
+    """The odd number of samples that span about `seconds`."""
+    return max(fewest, round(seconds / sample_interval(channel))) | 1
+
+
+def despiked(channel: Channel, seconds: float = 0.0) -> Channel:
+    """The moving median over `seconds`, and over three samples at least. It keeps an edge where it is."""
+    if channel.time.size < 3:
+        return channel
+    size = min(samples_in(channel, seconds, 3), channel.time.size | 1)
+    return replace(channel, values=ndimage.median_filter(channel.values.astype(float), size, mode="mirror"))
+
+
+def smoothed(channel: Channel, seconds: float) -> Channel:
+    """The moving mean over `seconds`, after lone spikes are taken out."""
+    if channel.time.size < 3:
+        return channel
+    size = samples_in(channel, seconds)
+    return replace(channel, values=ndimage.uniform_filter1d(despiked(channel).values, size, mode="nearest"))
+
+
+def roughness(channel: Channel, seconds: float) -> float:
+    """The usual scatter of the samples about their moving mean over `seconds`."""
+    if channel.time.size < 5:
+        return 0.0
+    values = channel.values.astype(float)
+    size = samples_in(channel, seconds, 5)
+    return robust_spread(values - ndimage.uniform_filter1d(values, size, mode="nearest"))
+
+
+def later(channel: Channel, seconds: float) -> np.ndarray:
+    """For each sample, the value `seconds` after it."""
+    return np.interp(channel.time + seconds, channel.time, channel.values)
+
+
+def crossing(channel: Channel, index: int, level: float) -> float:
+    """When the signal passes `level` between the samples `index` − 1 and `index`."""
+    if not 0 < index < channel.time.size:
+        return float(channel.time[min(index, channel.time.size - 1)])
+    (start, end), (before, after) = channel.time[index - 1 : index + 1], channel.values[index - 1 : index + 1]
+    share = np.clip((level - before) / (after - before), 0, 1) if after != before else 1.0
+    return float(start + share * (end - start))
+
+
+def force_unit(channel: Channel) -> str:
+    return _AS_FORCE.get(channel.unit, channel.unit)
+
+
+def si_factor(channel: Channel, unit: str) -> float:
+    """What one of the channel's units is in the SI `unit`; NaN for raw volts, or for no unit at all."""
+    try:
+        return float(convert(1.0, force_unit(channel) if unit == "N" else channel.unit, unit))
+    except InputError:
+        return np.nan
+
+
+def amount(value: float, unit: str) -> str:
+    """A reading for a message: four digits, and no exponent below a thousand million."""
+    digits = f"{float(f'{value:.4g}'):,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+    return f"{digits} {unit}".rstrip()

@@ -1,0 +1,174 @@
+"""The figures of a check's report: traces on the good runs' band, the map of scores, and spectrograms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from lrejax.detection.check import Check
+from lrejax.detection.results import Detection
+from lrejax.detection.review.trace import between
+from lrejax.report.figures import SEVERITY_COLOURS
+from lrejax.report.strips import Strips
+from lrejax.telemetry import roles
+from lrejax.telemetry.run import Channel
+from lrejax.telemetry.signals import sample_interval
+from lrejax.telemetry.spectra import short_time_spectrum
+
+MOST_MARKED = 12
+MOST_SCORED = 16
+FEWEST_FOR_SPECTRUM = 100
+
+
+def title_of(channel: Channel) -> str:
+    return f"{channel.name} [{channel.unit}]" if channel.unit else channel.name
+
+
+def time_title(check: Check) -> str:
+    return "Time [s]" if check.run.timed else "Sample"
+
+
+def by_interest(check: Check) -> list[str]:
+    """The channels that findings name, then those with a role, then the rest."""
+    leading = [finding.channels[0] for finding in check.anomalies if finding.channels]
+    named = [name for finding in check.anomalies for name in finding.channels]
+    burning = [burn.channel for burn in check.burns]
+    cast = [channel.name for role in roles.ROLES for channel in check.run.with_role(role)]
+    ordered = dict.fromkeys([*leading[:2], *burning, *leading, *named, *cast, *check.run.channels])
+    return [name for name in ordered if name in check.run.channels]
+
+
+def extent(check: Check) -> tuple[float, float]:
+    clocks = [channel.time for channel in check.run.channels.values() if channel.time.size]
+    return min(float(time[0]) for time in clocks), max(float(time[-1]) for time in clocks)
+
+
+def view_of(check: Check) -> tuple[float, float]:
+    """The burns and the findings with a margin, so that minutes of idle log do not squeeze them."""
+    first, last = extent(check)
+    if not check.burns:
+        return first, last
+    times = [time for burn in check.burns for time in burn.span]
+    times += [check.burns[0].span[0] - check.burns[0].performance.get("valve_delay", 0.0)]
+    times += [finding.start for finding in check.anomalies if finding.start is not None]
+    margin = 0.12 * (max(times) - min(times))
+    return max(first, min(times) - margin), min(last, max(times) + margin)
+
+
+def _focus(check: Check) -> list[tuple[float, float]]:
+    """Where a reader will zoom in: the burns, their starts, and the onset of the worst findings."""
+    if not check.burns:
+        return []
+    start, end = check.burns[0].span
+    reach = min(0.5, (end - start) / 10)
+    onsets = [start, *(f.start for f in check.anomalies[:3] if f.start is not None)]
+    apart = [time for index, time in enumerate(onsets) if all(abs(time - t) > reach for t in onsets[:index])]
+    return [view_of(check), *((time - reach / 2, time + 2 * reach) for time in apart)]
+
+
+def _mark_events(strips: Strips, row: int, name: str, check: Check) -> None:
+    for burn in check.burns[:MOST_MARKED]:
+        for time in (burn.ignition, burn.shutdown):
+            if time is not None:
+                strips.mark(row, time)
+    first, last = view_of(check)
+    own = [(f.start, f) for f in check.anomalies if name in f.channels and f.start is not None][:MOST_MARKED]
+    rank, previous = 0, -np.inf
+    for start, finding in sorted(own, key=lambda pair: pair[0]):
+        colour = SEVERITY_COLOURS[finding.severity]
+        strips.shade(row, start, start if finding.end is None else finding.end, colour)
+        rank = (rank + 1) % 5 if start - previous < 0.12 * (last - first) else 0
+        strips.tag(row, start, finding.kind.replace("_", " "), colour, rank)
+        previous = start
+
+
+def traces(
+    check: Check, names: Sequence[str], points: int, height: int = 150, score: bool = False
+) -> go.Figure:
+    """A strip for each channel with its band, redlines and findings, and one for the `score` if there is one."""
+    detection = check.detection
+    scored = detection if score else None
+    titles = [title_of(check.run[name]) for name in names] + ["Score (alarm above 1)"] * bool(scored)
+    strips = Strips(titles, time_title(check), height, points, _focus(check))
+    for row, name in enumerate(names):
+        channel = check.run[name]
+        if detection and (band := detection.bands.get(name)):
+            strips.band(row, band.time, band.low, band.high, "good runs")
+        strips.line(row, channel.time, channel.values, "this run" if detection else "")
+        for limit in filter(np.isfinite, channel.redline):
+            strips.limit(row, limit, SEVERITY_COLOURS["critical"])
+        _mark_events(strips, row, name, check)
+    if scored:
+        strips.line(len(names), scored.time, np.maximum(scored.score, 0.05), colour="#44546a")
+        strips.limit(len(names), 1.0, SEVERITY_COLOURS["critical"])
+        strips.logarithmic(len(names))
+    return strips.figure(view_of(check))
+
+
+def _pool_starts(size: int, most: int) -> np.ndarray:
+    return np.arange(0, size, -(-size // most))
+
+
+def score_map(check: Check, detection: Detection) -> go.Figure:
+    """Each channel's highest score in each moment, the first to alarm at the top."""
+    first, last = view_of(check)
+    rows = slice(np.searchsorted(detection.time, first), np.searchsorted(detection.time, last, "right"))
+    rows = rows if rows.stop > rows.start else slice(0, detection.time.size)
+    starts = _pool_starts(rows.stop - rows.start, 400)
+    pooled = {name: np.fmax.reduceat(score[rows], starts) for name, score in detection.channel_scores.items()}
+    worst = sorted(pooled, key=lambda name: -np.nan_to_num(pooled[name]).max())[:MOST_SCORED]
+    names = sorted(worst, key=lambda name: np.append(pooled[name] > 1, True).argmax())
+    heat = go.Heatmap(
+        x=detection.time[rows][starts],
+        y=names,
+        z=np.array([pooled[name] for name in names], np.float32),
+        zmin=0,
+        zmax=4,
+        ygap=2,
+        colorscale=[(0, "#f7f9fb"), (0.25, "#d3dce6"), (0.2501, "#f7c55c"), (0.5, "#e8642c"), (1, "#9c1710")],
+        colorbar={"title": {"text": "Score"}, "thickness": 12},
+        hovertemplate="%{y} at %{x:.3f}: %{z:.2f}<extra></extra>",
+    )
+    xaxis = {"title": {"text": time_title(check)}, "exponentformat": "none"}
+    yaxis = {"type": "category", "autorange": "reversed", "showgrid": False}
+    return go.Figure(
+        heat, {"height": 130 + 20 * len(names), "xaxis": xaxis, "yaxis": yaxis, "margin": {"t": 10}}
+    )
+
+
+def spectrogram(check: Check, name: str, columns: int) -> go.Figure | None:
+    """None where the channel is constant or has too few samples."""
+    part = between(check.run[name], *view_of(check))
+    if part.time.size < FEWEST_FOR_SPECTRUM or not np.ptp(part.values):
+        return None
+    interval, duration = sample_interval(part), float(part.time[-1] - part.time[0])
+    if duration > 4 * interval * part.time.size:
+        return None
+    tones = [f.figures["frequency"] for f in check.findings if f.kind == "oscillation" and name in f.channels]
+    seconds = max(16 * interval, 1.5 * interval * np.sqrt(part.time.size), 6 / min(tones, default=np.inf))
+    spectrum = short_time_spectrum(part, min(seconds, duration / 2), 0.875 if part.time.size < 1e5 else 0.5)
+    shown = int(np.searchsorted(spectrum.frequency, 10 * max(tones, default=np.inf)))
+    times, bins = _pool_starts(spectrum.time.size, columns), _pool_starts(max(shown, 8), 128)
+    amplitude = np.maximum.reduceat(
+        np.maximum.reduceat(spectrum.amplitude[:, : max(shown, 8)], times), bins, 1
+    )
+    decibels = 20 * np.log10(np.maximum(amplitude.T / amplitude.max(), 1e-4))
+    heat = go.Heatmap(
+        x=np.add.reduceat(spectrum.time, times) / np.diff(times, append=spectrum.time.size),
+        y=spectrum.frequency[bins] + spectrum.frequency[bins[1] - 1] / 2,
+        z=decibels.round().astype(np.int8),
+        zmin=-60,
+        zmax=0,
+        zsmooth="best",
+        colorscale="Magma",
+        colorbar={"title": {"text": "dB"}, "thickness": 12},
+        hovertemplate="%{y:.4g} Hz at %{x:.3f} s: %{z} dB<extra></extra>",
+    )
+    title = f"{name}: 0 dB is an amplitude of {amplitude.max():.3g} {part.unit}"
+    layout = {
+        "height": 280,
+        "title": {"text": title, "font": {"size": 12, "weight": 600}, "x": 0, "xref": "paper"},
+        "xaxis": {"title": {"text": time_title(check)}, "exponentformat": "none"},
+        "yaxis": {"title": {"text": "Frequency [Hz]"}},
+    }
+    return go.Figure(heat, layout)

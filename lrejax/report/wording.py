@@ -1,0 +1,51 @@
+"""Findings, times and figures in words, the same in a report and in the terminal."""
+
+from collections.abc import Iterable
+
+from lrejax.detection.results import Skipped
+from lrejax.report.page import Badge, Tone, number
+from lrejax.telemetry.finding import Finding
+
+VERDICTS: dict[str, tuple[str, Tone]] = {
+    "nominal": ("Nominal", "good"),
+    "anomalous": ("Anomalous", "bad"),
+    "no_firing": ("No firing", "plain"),
+}
+_TONES: dict[str, Tone] = {"critical": "bad", "warning": "warn", "info": "plain"}
+
+
+def words(name: str) -> str:
+    return {"cstar": "c*"}.get(name, name.replace("_", " "))
+
+
+def badge(finding: Finding) -> Badge:
+    return Badge(finding.severity, _TONES[finding.severity])
+
+
+def moment(time: float | None, timed: bool = True) -> str:
+    if time is None:
+        return "–"
+    return f"{time:.3f}" if timed else f"{time:.0f}"
+
+
+def when(finding: Finding, timed: bool = True) -> str:
+    start, end = moment(finding.start, timed), moment(finding.end, timed)
+    return start if finding.end is None or start == end else f"{start} to {end}"
+
+
+def figure(name: str, value: float, unit: str) -> str:
+    if name == "overshoot":
+        return f"{value:.0%}"
+    if unit == "Pa" and abs(value) >= 1e5:
+        return f"{number(value / 1e6)} MPa"
+    if unit in ("N", "N·s") and abs(value) >= 1e4:
+        return f"{number(value / 1e3)} k{unit}"
+    return f"{number(value)} {unit if unit != '1·s' else '× s'}".rstrip()
+
+
+def by_reason(skipped: Iterable[Skipped]) -> list[tuple[str, str]]:
+    """(checks, reason), with the checks that share a reason on one line."""
+    checks: dict[str, list[str]] = {}
+    for item in skipped:
+        checks.setdefault(item.reason, []).append(words(item.check))
+    return [(", ".join(names), reason) for reason, names in checks.items()]

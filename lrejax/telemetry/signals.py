@@ -1,0 +1,133 @@
+"""Smoothing, outlier removal and resampling. Each takes a `Channel` and leaves missing samples missing."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from lrejax.errors import InputError
+from lrejax.telemetry.run import Channel
+
+MAD_TO_SIGMA = 1.4826
+MOST_RESAMPLED = 200_000_000
+# A hole longer than this many sample intervals is a gap, and nothing is interpolated across it.
+GAP_INTERVALS = 5
+
+
+def present(channel: Channel) -> Channel:
+    """The channel without its missing samples."""
+    kept = np.isfinite(channel.values)
+    return channel if kept.all() else replace(channel, time=channel.time[kept], values=channel.values[kept])
+
+
+def sample_interval(channel: Channel) -> float:
+    """The usual time between samples, in seconds: the mean step, with gaps left out."""
+    steps = np.diff(channel.time)
+    steps = steps[steps > 0]
+    if not steps.size:
+        raise InputError(f"'{channel.name}' has fewer than two samples.")
+    return float(steps.mean(where=steps <= GAP_INTERVALS * np.median(steps)))
+
+
+def robust_spread(values: np.ndarray) -> float:
+    """The standard deviation as the median absolute deviation gives it, which outliers do not move."""
+    return MAD_TO_SIGMA * float(np.median(np.abs(values - np.median(values)))) if values.size else 0.0
+
+
+def resolution(values: np.ndarray) -> float:
+    """The step of a quantised signal: its smallest change, if it makes that change at least five times."""
+    changes = np.abs(np.diff(values))
+    changes = changes[changes > 0]
+    if not changes.size or np.count_nonzero(changes < 1.5 * changes.min()) < 5:
+        return 0.0
+    return float(changes.min())
+
+
+def stretches(mask: np.ndarray) -> np.ndarray:
+    """A row (first, one past the last) for each unbroken stretch of True."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def moving_average(channel: Channel, seconds: float) -> Channel:
+    """The mean of the samples within `seconds` / 2 either side of each. It does not delay the signal."""
+    if not seconds > 0:
+        raise InputError(f"A moving average needs a width above zero, not {seconds} s.")
+    known = np.isfinite(channel.values)
+    if not known.any():
+        return channel
+    # Summing departures from one reading keeps a large offset from swallowing the digits.
+    offset = channel.values[known.argmax()]
+    sums = np.concatenate([[0.0], np.cumsum(np.where(known, channel.values - offset, 0.0))])
+    counts = np.concatenate([[0], np.cumsum(known)])
+    reach = seconds / 2 + 4 * np.spacing(np.abs(channel.time).max())
+    first = np.searchsorted(channel.time, channel.time - reach)
+    last = np.searchsorted(channel.time, channel.time + reach, "right")
+    means = (sums[last] - sums[first]) / np.maximum(counts[last] - counts[first], 1)
+    return replace(channel, values=np.where(known, means + offset, np.nan))
+
+
+def remove_outliers(channel: Channel, sigmas: float = 3.0, samples: int = 51) -> Channel:
+    """Makes missing each sample that lies more than `sigmas` deviations from the median of its neighbours.
+
+    The median and the deviation both move with the signal, over `samples` samples, so a step, a ramp
+    or a louder stretch is kept.
+    """
+    if not sigmas > 0 or samples < 3:
+        raise InputError("Outlier removal needs `sigmas` above zero and at least 3 `samples`.")
+    where = np.flatnonzero(np.isfinite(channel.values))
+    known = channel.values[where].astype(float)
+    if known.size < 3:
+        return channel
+    distance = np.abs(known - ndimage.median_filter(known, samples, mode="nearest"))
+    # On a ramp most samples are their own median, so the steps between samples set a floor.
+    steps = np.abs(np.diff(known, prepend=known[1])) / np.sqrt(2)
+    local = [ndimage.median_filter(size, samples, mode="mirror") for size in (distance, steps)]
+    spread = np.maximum(MAD_TO_SIGMA * np.maximum(*local), resolution(known) / 2)
+    values = channel.values.astype(float)
+    values[where[distance > sigmas * spread]] = np.nan
+    return replace(channel, values=values)
+
+
+def _even_times(channel: Channel, interval: float) -> np.ndarray:
+    count = int((channel.time[-1] - channel.time[0]) / interval + 1e-6) + 1
+    if count > MOST_RESAMPLED:
+        raise InputError(
+            f"'{channel.name}' would have {count:,} samples, and the limit is {MOST_RESAMPLED:,}. "
+            "Take a lower rate or a shorter window."
+        )
+    return channel.time[0] + interval * np.arange(count)
+
+
+def evenly_spaced(channel: Channel) -> Channel:
+    """The channel at its own rate on an even clock, with missing samples and gaps bridged by straight lines."""
+    known = present(channel)
+    time = _even_times(known, sample_interval(known))
+    return replace(channel, time=time, values=np.interp(time, known.time, known.values))
+
+
+def _low_pass(values: np.ndarray, cutoff: float) -> np.ndarray:
+    """A zero-phase filter that is flat to 0.8 `cutoff` and 60 dB down from `cutoff`, in cycles per sample."""
+    from scipy import signal
+
+    count, beta = signal.kaiserord(65, 0.4 * cutoff)
+    taps = signal.firwin(count | 1, 0.9 * cutoff, window=("kaiser", beta), fs=1.0)
+    padded = np.pad(values, taps.size // 2, mode="reflect")
+    return signal.oaconvolve(padded, taps, mode="valid")
+
+
+def resample(channel: Channel, rate: float) -> Channel:
+    """The channel at `rate` Hz. What the new rate cannot carry is filtered out first, so it does not alias."""
+    if not 0 < rate < np.inf:
+        raise InputError(f"A sample rate must be above zero, not {rate} Hz.")
+    known = present(channel)
+    interval = sample_interval(known)
+    time = _even_times(known, 1 / rate)
+    source = known
+    if rate * interval < 0.999 and time.size > 1:
+        source = evenly_spaced(known)
+        source = replace(source, values=_low_pass(source.values, rate * interval / 2))
+    values = np.interp(time, source.time, source.values)
+    for before in np.flatnonzero(np.diff(known.time) > max(GAP_INTERVALS * interval, 1 / rate)):
+        first, last = np.searchsorted(time, known.time[before : before + 2] + [interval / 2, -interval / 2])
+        values[first:last] = np.nan
+    return replace(channel, time=time, values=values)
