@@ -1,8 +1,77 @@
 """What is wrong with a run's data, as opposed to its hardware."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
 from lrejax.telemetry.finding import Finding
-from lrejax.telemetry.run import Run
+from lrejax.telemetry.recording import counted
+from lrejax.telemetry.run import Channel, Run
+from lrejax.telemetry.sensor_checks import check_sensor, stretches
+
+_GAP_STEPS = 5
+_SEVERITIES = ("critical", "warning", "info")
+
+
+def _gaps(time: np.ndarray, names: tuple[str, ...]) -> Iterator[Finding]:
+    steps = np.diff(time)
+    if len(steps) < 3:
+        return
+    # A logger that writes in bursts has long steps as a habit, and those are not gaps.
+    usual, long = np.percentile(steps, [50, 95], method="lower")
+    gaps = np.flatnonzero(steps > max(_GAP_STEPS * usual, 2 * long) * (1 - 1e-6))
+    if len(gaps):
+        longest = gaps[np.argmax(steps[gaps])]
+        start, end, total = float(time[longest]), float(time[longest + 1]), float(steps[gaps].sum())
+        message = (
+            f"No samples for {end - start:.4g} s after {start:.6g} s, where the usual step is {usual:.3g} s."
+        )
+        if len(gaps) > 1:
+            message += f" It is the longest of {len(gaps):,} gaps, {total:.4g} s in all."
+        yield Finding("gap", "warning", names, start, end, message, {"count": len(gaps), "duration": total})
+
+
+def _missing(channel: Channel) -> Iterator[Finding]:
+    starts, ends = stretches(~np.isfinite(channel.values))
+    if not len(starts):
+        return
+    longest, count = np.argmax(ends - starts), int((ends - starts).sum())
+    start, end = float(channel.time[starts[longest]]), float(channel.time[ends[longest] - 1])
+    message = f"No value in {counted(count, 'sample')} of {len(channel.time):,}"
+    if ends[longest] - starts[longest] >= _GAP_STEPS:
+        message += f", the longest stretch from {start:.6g} to {end:.6g} s."
+        yield Finding("gap", "warning", (channel.name,), start, end, message, {"count": count})
+    else:
+        yield Finding("missing", "info", (channel.name,), start, end, f"{message}.", {"count": count})
+
+
+def _merged(findings: Iterable[Finding]) -> list[Finding]:
+    """Findings that differ only in their channels become one."""
+    merged: dict[tuple[object, ...], Finding] = {}
+    for found in findings:
+        first = merged.setdefault(key := (found.kind, found.message, found.start, found.end), found)
+        merged[key] = replace(first, channels=tuple(dict.fromkeys(first.channels + found.channels)))
+    return list(merged.values())
 
 
 def assess(run: Run) -> list[Finding]:
-    return list(run.notes)
+    """The faults in a run's data, including those met while reading it, the most serious first.
+
+    There is one finding for each kind of fault in a channel. Where the fault repeats, the figure `count` says
+    how often, and `start` and `end` are those of its worst case; for `clipped` and `time_backward` they span
+    every case. No channels means the whole log.
+    """
+    findings = list(run.notes)
+    on_clock: dict[int, list[Channel]] = defaultdict(list)
+    for channel in run.channels.values():
+        on_clock[id(channel.time)].append(channel)
+        if not np.isfinite(channel.values).any():
+            findings.append(Finding("dead", "warning", (channel.name,), None, None, "It holds no numbers."))
+            continue
+        findings += _missing(channel)
+        findings += check_sensor(channel, run.constants.get("ambient_pressure"))
+    for channels in on_clock.values():
+        findings += _gaps(channels[0].time, tuple(channel.name for channel in channels))
+    return sorted(_merged(findings), key=lambda found: _SEVERITIES.index(found.severity))

@@ -18,34 +18,49 @@ class Timebase(NamedTuple):
     notes: list[Finding]
 
 
+def _wild(stamps: np.ndarray, step: float) -> np.ndarray:
+    """Marks each stamp that lies far outside its two neighbours, which are themselves in order."""
+    before, after = np.r_[-np.inf, stamps[:-1]], np.r_[stamps[1:], np.inf]
+    wild = (before <= after) & (np.maximum(before - stamps, stamps - after) > _NEARBY_ROWS * step)
+    # Of two rows that are out of order at an end of the table, it is the outer one that is wild.
+    wild[1] &= not wild[0]
+    wild[-2] &= not wild[-1]
+    return wild
+
+
+def _repaired(stamps: np.ndarray, step: float) -> tuple[np.ndarray, list[str]]:
+    """Mends lone wild stamps, and carries time on over a clock's restart. NaN for a row with no place."""
+    wild, stamps, done = _wild(stamps, step), stamps.copy(), []
+    tame, inner = np.flatnonzero(~wild), np.flatnonzero(wild[1:-1]) + 1
+    steps = np.diff(stamps[tame])
+    restarts = (steps < -_NEARBY_ROWS * step) | ((steps < 0) & (stamps[tame[1:]] <= stamps[tame[0]]))
+    if restarts.any():
+        stamps[tame[1:]] += np.cumsum(np.where(restarts, step - steps, 0))
+        done.append("later times were continued from where the clock stepped back")
+    if len(inner):
+        stamps[inner] = np.interp(inner, tame, stamps[tame])
+        done.append("lone wild stamps were placed between their neighbours")
+    for end in (0, -1):
+        is_inside = stamps[tame[0]] < stamps[end] < stamps[tame[-1]]
+        if wild[end] and (not is_inside or stamps[end] in stamps[tame]):
+            stamps[end] = np.nan
+            done.append(f"the {'last' if end else 'first'} row was left out")
+    return stamps, done
+
+
 def _in_order(stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray, Finding]:
-    """Drops lone wild stamps, carries time on over a clock's restart, and sorts the rest."""
-    steps = np.diff(stamps)
+    steps, done = np.diff(stamps), list[str]()
     back = np.flatnonzero(steps < 0)
-    rows, done = np.arange(len(stamps)), []
-    step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
-    first, last = back[0], back[-1]
-    if len(back) <= max(0.1 * len(steps), 1):
-        before, after = np.r_[-np.inf, stamps[:-1]], np.r_[stamps[1:], np.inf]
-        outside = np.maximum(before - stamps, stamps - after)
-        wild = (before <= after) & (outside > _NEARBY_ROWS * step)
-        # At either end, of two rows out of order, it is the outer one that is wild.
-        wild[1] &= not wild[0]
-        wild[-2] &= not wild[-1]
-        rows, stamps = rows[~wild], stamps[~wild]
-        steps = np.diff(stamps)
-        restarts = steps < -_NEARBY_ROWS * step
-        restarts |= (steps < 0) & (stamps[1:] <= stamps[0])
-        stamps = stamps + np.r_[0, np.cumsum(np.where(restarts, step - steps, 0))]
-        done += [f"{counted(wild.sum(), 'row')} with a wild stamp left out"] if wild.any() else []
-        done += ["later times continued from where the clock stepped back"] if restarts.any() else []
-    start, end = sorted(stamps[np.minimum(np.searchsorted(rows, [first, last]), len(rows) - 1)].tolist())
+    is_shuffled = len(back) > max(0.1 * len(steps), 1)
+    if not is_shuffled:
+        stamps, done = _repaired(stamps, float(np.median(steps[steps > 0])))
     if (np.diff(stamps) < 0).any():
-        order = np.argsort(stamps, kind="stable")
-        rows, stamps = rows[order], stamps[order]
-        done.append("rows sorted by time")
+        done.append("rows were sorted by time")
+    rows = np.argsort(stamps, kind="stable")[: np.count_nonzero(np.isfinite(stamps))]
+    places = np.nan_to_num(stamps[back], nan=stamps[rows[0]])
     message = f"Time runs backward in {counted(len(back), 'place')}: {'; '.join(done)}."
-    return stamps, rows, Finding("time_backward", "warning", (), start, end, message, {"count": len(back)})
+    start, end, figures = float(places.min()), float(places.max()), {"count": len(back)}
+    return stamps[rows], rows, Finding("time_backward", "warning", (), start, end, message, figures)
 
 
 def _spread(stamps: np.ndarray) -> tuple[np.ndarray, Finding]:
