@@ -1,31 +1,115 @@
-"""Learning normal behaviour from good runs."""
+"""Learning normal behaviour from good runs, or from the first rows of a log."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from lrejax.detection.alignment import Alignment, share_a_shape
 from lrejax.detection.fitted import METHODS, Detector, load_detector
-from lrejax.detection.frames import Signal, Table, common_clock, reading_times, usual_interval
+from lrejax.detection.frames import Frames, Table, common_clock, usual_interval
+from lrejax.detection.good_runs import LEAST_ROWS, long_enough, shared_signals
+from lrejax.detection.methods.base import Method
 from lrejax.detection.results import Band, Detection
-from lrejax.detection.threshold import forward_peaks, held_out_peaks, threshold_for
+from lrejax.detection.threshold import forward_peaks, held_out_peaks, outliers, threshold_for
+from lrejax.errors import InputError, unknown_name
 from lrejax.telemetry.run import Run
 
 __all__ = ["DEFAULT", "METHODS", "Band", "Detection", "Detector", "fit", "fit_first", "load_detector"]
 
-DEFAULT = "pca"
+DEFAULT = "envelope"
+
+MOST_VALUES = 1_000_000
+"""Rows are averaged into frames until a typical good run has no more numbers than this."""
 
 
 def fit(runs: Iterable[Run], detector: str = DEFAULT, false_alarm_rate: float = 0.01) -> Detector:
-    runs = list(runs)
-    signals = tuple(Signal(c.name, c.unit, usual_interval(reading_times(c))) for c in runs[0].channels.values())
-    interval = min(signal.interval for signal in signals)
-    frames = [Table(run, signals, interval).frames() for run in runs]
-    method = METHODS[detector]
-    peaks = held_out_peaks(method, frames) if len(runs) > 1 else forward_peaks(method, frames[0])
-    threshold = max(method.least_threshold, threshold_for(peaks, false_alarm_rate))
-    return Detector(detector, signals, interval, 1, method.learn(frames), None, threshold, false_alarm_rate, ())
+    """Learns from good runs. `false_alarm_rate` is the chance that a fresh good run alarms at all.
+
+    The result's `notes` name the runs and channels set aside, and say if the runs are too few for that rate.
+    """
+    runs = [runs] if isinstance(runs, Run) else list(runs)
+    if not runs or not all(isinstance(run, Run) for run in runs):
+        raise InputError("Give one or more good runs to learn from, as lrejax.read returns them.")
+    return _fit(runs, detector, false_alarm_rate, continues=False)
 
 
 def fit_first(run: Run, rows: int, detector: str = DEFAULT, false_alarm_rate: float = 0.01) -> Detector:
+    """Learns from the first rows of a log, to check the whole of it. Rows are its fastest channel's."""
     clock = common_clock(list(run.channels.values()))
-    return fit([run.window(-np.inf, clock[rows - 1])], detector, false_alarm_rate)
+    if not LEAST_ROWS <= rows < len(clock):
+        raise InputError(
+            f"Cannot learn from the first {rows} rows of {run.name}, which has {len(clock)}. "
+            f"Learning takes at least {LEAST_ROWS}, and some must be left to check."
+        )
+    return _fit([run.window(-np.inf, clock[rows - 1])], detector, false_alarm_rate, continues=True)
+
+
+def _fit(runs: Sequence[Run], name: str, rate: float, continues: bool) -> Detector:
+    """`continues` says that the one run is the start of the log that will be checked."""
+    if name not in METHODS:
+        raise unknown_name("detector", name, METHODS)
+    if not 0 < rate < 1:
+        raise InputError(f"The false-alarm rate must lie between 0 and 1, such as 0.01 for 1%, not {rate}.")
+    method, notes = METHODS[name], list[str]()
+    signals, runs = shared_signals(long_enough(runs, notes), notes)
+    clocks = [common_clock([run[signal.name] for signal in signals]) for run in runs]
+    stride = math.ceil(np.median([len(clock) for clock in clocks]) * len(signals) / MOST_VALUES)
+    interval = stride * float(np.median([usual_interval(clock) for clock in clocks]))
+    if stride > 1:
+        notes.append(f"The logs are long, so every {stride} rows ({interval:.3g} s) are averaged into one.")
+    frames = [Table(run, signals, interval).frames() for run in runs]
+
+    def held_out() -> tuple[Alignment | None, list[Frames], np.ndarray]:
+        alignment, aligned = _aligned(frames, interval, continues) if method.aligns else (None, frames)
+        return alignment, aligned, _peaks(method, aligned, continues)
+
+    alignment, aligned, peaks = held_out()
+    if odd := outliers(peaks, method.least_threshold):
+        notes += [f"Set aside {runs[index].name}: it is far from the other good runs." for index in odd]
+        frames = [run for index, run in enumerate(frames) if index not in odd]
+        runs = [run for index, run in enumerate(runs) if index not in odd]
+        alignment, aligned, peaks = held_out()
+    threshold = max(method.least_threshold, threshold_for(peaks, rate) if len(peaks) else 0.0)
+    notes += _support(len(frames), rate, continues)
+    model, names = method.learn(aligned), tuple(run.name for run in runs)
+    return Detector(name, signals, interval, stride, model, alignment, threshold, rate, names, tuple(notes))
+
+
+def _aligned(runs: list[Frames], interval: float, continues: bool) -> tuple[Alignment | None, list[Frames]]:
+    """The runs on a common clock, if they follow a common course and are not a steady process."""
+    alignment = Alignment.learn(runs, interval)
+    if continues:
+        # A start that has settled is a course to carry on from. Later events may be cycles of a steady process.
+        settled = alignment is not None and alignment.event_times[-1, 1] < runs[0].phase[-1] / 2
+        return None, [replace(runs[0], aligned=settled)]
+    if alignment is None:
+        shaped = len(runs) > 1 and share_a_shape(runs)
+        return None, [replace(run, aligned=shaped) for run in runs]
+    phases = [alignment.phase(run.phase, [run.values], interval) for run in runs]
+    return alignment, [
+        replace(run, phase=phase, aligned=True) for run, phase in zip(runs, phases, strict=True)
+    ]
+
+
+def _peaks(method: type[Method], runs: Sequence[Frames], continues: bool) -> np.ndarray:
+    if len(runs) > 1:
+        return held_out_peaks(method, runs)
+    # The first half of a lone firing says nothing of its second.
+    return forward_peaks(method, runs[0]) if continues or not runs[0].aligned else np.empty(0)
+
+
+def _support(runs: int, rate: float, continues: bool) -> list[str]:
+    if continues:
+        return [
+            "The first rows of one log cannot establish a false-alarm rate: later normal states may alarm."
+        ]
+    if runs == 1:
+        return ["One good run cannot establish a false-alarm rate, nor show how good runs differ. Add more."]
+    if rate * (runs + 1) >= 1:
+        return []
+    return [
+        f"{runs} good runs support a false-alarm rate of {1 / (runs + 1):.1%} per firing. The threshold for "
+        f"{100 * rate:g}% is extrapolated from them; supporting it takes {math.ceil(1 / rate - 1)} runs."
+    ]

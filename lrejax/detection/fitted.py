@@ -11,6 +11,7 @@ from lrejax.detection.alignment import Alignment
 from lrejax.detection.explanation import Explainer
 from lrejax.detection.frames import Signal, Table
 from lrejax.detection.methods.base import Method
+from lrejax.detection.methods.envelope import Envelope
 from lrejax.detection.methods.pca import Pca
 from lrejax.detection.methods.redline import Redline
 from lrejax.detection.results import Band, Detection, Skipped
@@ -19,7 +20,7 @@ from lrejax.errors import InputError
 from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.run import Run
 
-METHODS: dict[str, type[Method]] = {"pca": Pca, "redline": Redline}
+METHODS: dict[str, type[Method]] = {"envelope": Envelope, "pca": Pca, "redline": Redline}
 
 FORMAT = 1
 LEAST_ROWS = 5
@@ -30,8 +31,8 @@ BAND_POINTS = 1500
 class Detector:
     """Made by `fit`, `fit_first` or `load_detector`.
 
-    It scores one frame, the mean of `stride` rows, every `interval` seconds. `notes` names what was
-    set aside in learning, and says what false-alarm rate the good runs can support.
+    It scores one frame, the mean of `stride` rows, every `interval` seconds. `runs` names the good runs.
+    `notes` names what was set aside, and says what false-alarm rate the good runs can support.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Detector:
     alignment: Alignment | None
     threshold: float
     false_alarm_rate: float
+    runs: tuple[str, ...]
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:
@@ -59,16 +61,23 @@ class Detector:
         """
         table = Table(run, self.signals, self.interval)
         if len(table.time) < LEAST_ROWS:
-            raise InputError(f"{run.name} is too short to check: that takes {LEAST_ROWS * table.stride} rows.")
+            raise InputError(
+                f"{run.name} is too short to check: that takes {LEAST_ROWS * table.stride} rows."
+            )
         phase = table.time - table.clock[0]
         skipped = list(self._unlearnt(run))
         if self.alignment is not None and align:
-            phase = self.alignment.phase(table)
-            skipped += self.alignment.uncovered(phase)
+            blocks = (values for _, values in table.blocks())
+            phase = self.alignment.phase(phase, blocks, table.interval * table.stride / table.thinness)
+        skipped += self._uncovered(phase)
         scores = np.empty((len(self.signals), len(phase)), np.float32)
-        scorer = self.model.scorer()
+        # Averages over fewer readings scatter more.
+        scorer, threshold = (
+            self.model.scorer(),
+            self.threshold * table.thinness ** (0.5 * self.model.averages),
+        )
         for rows, values in table.blocks():
-            scores[:, rows] = np.minimum(scorer(phase[rows], values) / self.threshold, 1e30).T
+            scores[:, rows] = np.minimum(scorer(phase[rows], values) / threshold, 1e30).T
         score = np.fmax.reduce(scores).astype(float)
         return Detection(
             time=table.time,
@@ -90,7 +99,7 @@ class Detector:
         return Stream(self.signals, self.model.scorer(), self.threshold, self.stride, start, units or {})
 
     def save(self, path: storage.PathLike) -> None:
-        settings = ("name", "interval", "stride", "threshold", "false_alarm_rate", "notes")
+        settings = ("name", "interval", "stride", "threshold", "false_alarm_rate", "runs", "notes")
         metadata = {key: getattr(self, key) for key in settings}
         metadata["signals"] = [asdict(signal) for signal in self.signals]
         parts = {"model": vars(self.model), "alignment": vars(self.alignment) if self.alignment else {}}
@@ -100,7 +109,9 @@ class Detector:
     def _bands(self, table: Table, phase: np.ndarray) -> dict[str, Band]:
         rows = np.linspace(0, len(phase) - 1, BAND_POINTS)
         if self.alignment is not None:
-            first, last = np.searchsorted(phase, self.alignment.span).clip(max=len(phase) - 1)
+            first, last = np.searchsorted(phase, self.alignment.event_times[[0, -1], [0, 1]]).clip(
+                max=len(phase) - 1
+            )
             rows = np.append(rows, np.linspace(first, last, BAND_POINTS))
         rows = np.unique(rows.round().astype(int))
         centre, width = self.model.expected(phase[rows])
@@ -112,15 +123,26 @@ class Detector:
         if names := [name for name in run.channels if name not in self.channels]:
             yield Skipped("deviation", f"Not learnt from the good runs: {', '.join(names)}.")
 
+    def _uncovered(self, phase: np.ndarray) -> Iterator[Skipped]:
+        if self.alignment is None:
+            return
+        events = self.alignment.event_times.mean(axis=1)
+        if (early := phase[0] - events[0]) > 0:
+            yield Skipped("deviation", f"The log starts {early:.3g} s after the good runs' first event.")
+        if (late := events[-1] - phase[-1]) > 0:
+            yield Skipped("deviation", f"The log ends {late:.3g} s before the good runs' last event.")
+
     def _mismatches(self, table: Table) -> Iterator[Finding]:
         pairs = zip(table.channels, self.signals, strict=True)
-        if names := tuple(signal.name for channel, signal in pairs if bool(channel.unit) != bool(signal.unit)):
+        if names := tuple(
+            signal.name for channel, signal in pairs if bool(channel.unit) != bool(signal.unit)
+        ):
             message = f"Only one of this log and the good runs gives a unit for {', '.join(names)}. "
             yield Finding("unit", "info", names, None, None, message + "The units were taken to be the same.")
-        if table.interval > 1.5 * self.interval:
+        if table.thinness > 1:
             message = (
                 f"The log has a row every {table.interval:.3g} s and the good runs every "
-                f"{self.interval:.3g} s, so the false-alarm rate may not hold."
+                f"{self.interval:.3g} s, so small deviations may be missed."
             )
             yield Finding("rate", "warning", (), None, None, message)
 
@@ -135,6 +157,6 @@ def load_detector(path: storage.PathLike) -> Detector:
     if metadata["name"] not in METHODS:
         raise InputError(f"{path} holds a '{metadata['name']}' detector, which needs a later lrejax.")
     metadata["signals"] = tuple(Signal(**signal) for signal in metadata["signals"])
-    metadata["notes"] = tuple(metadata["notes"])
+    metadata["runs"], metadata["notes"] = tuple(metadata["runs"]), tuple(metadata["notes"])
     alignment = Alignment(**part("alignment")) if part("alignment") else None
     return Detector(model=METHODS[metadata["name"]](**part("model")), alignment=alignment, **metadata)

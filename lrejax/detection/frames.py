@@ -10,8 +10,10 @@ from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.run import Channel, Run
 from lrejax.units import convert
 
-BLOCK_VALUES = 50_000
+BLOCK_VALUES = 25_000
 """Long logs are read in blocks of about this many numbers, which stay in the processor's cache."""
+
+MOST_THINNESS = 25
 
 HOLD_INTERVALS = 2.5
 """A reading stands for this many of its channel's sampling intervals, and is missing after that."""
@@ -83,7 +85,8 @@ def unit_change(source: str, target: str, what: str) -> tuple[float, float]:
 class Table:
     """Reads the `signals` of a run as frames: rows in the signals' units, each the mean of `stride` rows.
 
-    A slower channel holds its last reading, so that no frame depends on a later sample.
+    A slower channel holds its last reading, so that no frame depends on a later sample. Only a log
+    with fewer rows than frames, by the factor `thinness`, is interpolated.
     """
 
     def __init__(self, run: Run, signals: Sequence[Signal], frame_interval: float) -> None:
@@ -98,13 +101,28 @@ class Table:
         self.interval = usual_interval(self.clock)
         self.stride = min(max(1, round(frame_interval / self.interval)), len(self.clock))
         self.time = self.clock[self.stride - 1 :: self.stride]
+        self.thinness = (
+            self.interval / frame_interval if 1.3 < self.interval / frame_interval < np.inf else 1.0
+        )
+        if self.thinness > MOST_THINNESS:
+            raise InputError(
+                f"{run.name} has a row every {self.interval:.3g} s, too few to compare with good runs that "
+                f"have one every {frame_interval:.3g} s. Check the unit of its time column."
+            )
+        if self.thinness > 1:
+            rows = np.arange(len(self.clock))
+            self.time = np.interp(np.arange(0, rows[-1], 1 / self.thinness), rows, self.clock)
         self._holds = [HOLD_INTERVALS * usual_interval(reading_times(c)) for c in self.channels]
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """The frames from `start` up to `stop`."""
-        rows = slice(start * self.stride, min(stop, len(self.time)) * self.stride)
-        values = np.stack([self._column(index, rows) for index in range(len(self.channels))], axis=1)
-        return block_means(values * self.scale + self.offset, self.stride)
+        stop = min(stop, len(self.time))
+        if self.thinness == 1:
+            return block_means(self._rows(start * self.stride, stop * self.stride), self.stride)
+        position = np.arange(start, stop) / self.thinness
+        left = np.minimum(position.astype(int), len(self.clock) - 2)
+        values, share = self._rows(left[0], left[-1] + 2), (position - left)[:, None]
+        return (1 - share) * values[left - left[0]] + share * values[left - left[0] + 1]
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[slice, np.ndarray]]:
         stop = len(self.time) if stop is None else stop
@@ -133,6 +151,10 @@ class Table:
                     f"{channel.name} lacks {count} of its {len(missing)} readings, which were not scored.",
                     {"samples": count},
                 )
+
+    def _rows(self, start: int, stop: int) -> np.ndarray:
+        columns = [self._column(index, slice(start, stop)) for index in range(len(self.channels))]
+        return np.stack(columns, axis=1) * self.scale + self.offset
 
     def _column(self, index: int, rows: slice) -> np.ndarray:
         channel, hold = self.channels[index], self._holds[index]

@@ -10,13 +10,14 @@ from lrejax.detection.methods.base import Method
 LARGEST_MARGIN = 1.5
 """How far above the worst held-out run the tail may be extrapolated."""
 
+OUTLIER = 3.0
 STRETCHES = 4
 
 
 def held_out_peaks(method: type[Method], runs: Sequence[Frames]) -> np.ndarray:
     """Each run's highest score under a model learnt from other runs."""
     size = sum(run.values.size for run in runs)
-    folds = min(len(runs), int(np.clip(5_000_000 // size, 3, 10)))
+    folds = min(len(runs), int(np.clip(2_000_000 // size, 4, 10)))
     peaks = np.empty(len(runs))
     for fold in range(folds):
         model = method.learn([run for index, run in enumerate(runs) if index % folds != fold])
@@ -51,3 +52,14 @@ def threshold_for(peaks: np.ndarray, false_alarm_rate: float) -> float:
     excess = np.mean(ordered[:tail] - ordered[tail])
     extrapolated = ordered[tail] + excess * tail * (((tail + 1) / rank) ** (1 / tail) - 1)
     return float(np.clip(extrapolated, ordered[0], LARGEST_MARGIN * ordered[0]))
+
+
+def outliers(peaks: np.ndarray, least_threshold: float) -> list[int]:
+    """The runs, a tenth at most, that score so far above the rest that keeping them would blind the detector."""
+    if len(peaks) < 5:
+        return []
+    order = np.argsort(-peaks)
+    for count in range(max(1, len(peaks) // 10), 0, -1):
+        if peaks[order[count - 1]] > OUTLIER * max(peaks[order[count]], least_threshold):
+            return sorted(order[:count].tolist())
+    return []

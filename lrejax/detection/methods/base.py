@@ -22,6 +22,9 @@ class Method(ABC):
     aligns: ClassVar[bool] = False
     """Whether repeated runs are to be put on a common clock first."""
 
+    averages: ClassVar[bool] = False
+    """Whether scores rest on averages over time, which a log of a lower rate makes noisier."""
+
     least_threshold: ClassVar[float]
     """The threshold never falls below this, however quiet the held-out runs were."""
 

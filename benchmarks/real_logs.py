@@ -1,0 +1,121 @@
+"""The detectors on three public data sets, each with its default settings.
+
+    LREJAX_DATA=FOLDER python benchmarks/real_logs.py [skab] [marotta] [lam] [--json]
+
+docs/detection.md says where the data comes from and how FOLDER is laid out.
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import lrejax
+from lrejax.cli.output import print_json, print_table
+from lrejax.detection.detectors import fit_first
+from lrejax.detection.good_runs import LEAST_ROWS
+
+DETECTORS = ("envelope", "pca", "redline", "always alarm")
+SKAB_TRAINING_ROWS = 400
+
+
+def skab_counts(path, detector):
+    """Hits, false alarms, misses and quiet normal samples after the training rows."""
+    labels = lrejax.read(path)["anomaly"].values > 0.5
+    alarm = np.ones_like(labels)
+    if detector != "always alarm":
+        run = lrejax.read(path, ignore=("anomaly", "changepoint"))
+        alarm = fit_first(run, SKAB_TRAINING_ROWS, detector).check(run).alarm
+    alarm, labels = alarm[SKAB_TRAINING_ROWS:], labels[SKAB_TRAINING_ROWS:]
+    return [np.sum(a & b) for a in (alarm, ~alarm) for b in (labels, ~labels)]
+
+
+def f1_and_false_alarms(counts):
+    hits, false_alarms, misses, quiet = np.sum(counts, axis=0)
+    return 2 * hits / (2 * hits + false_alarms + misses), false_alarms / (false_alarms + quiet)
+
+
+def skab_files(data):
+    """Every second file, from the first, was open to the design of `envelope`. The others were held out."""
+    files = [path for path in (data / "skab").glob("*/*.csv") if path.stem.isdigit()]
+    return sorted(files, key=lambda path: (path.parent.name, int(path.stem)))
+
+
+def skab(data):
+    for detector in DETECTORS:
+        counts = [skab_counts(path, detector) for path in skab_files(data)]
+        row = {"detector": detector}
+        for suffix, part in (("", counts), ("_held_out", counts[1::2])):
+            row[f"f1{suffix}"], row[f"false_alarms{suffix}"] = f1_and_false_alarms(part)
+        yield row
+
+
+def flagged(detector, good, checked):
+    if detector == "always alarm":
+        return [run.name for run in checked]
+    fitted = lrejax.fit(good, detector)
+    return [run.name for run in checked if fitted.check(run).verdict == "anomalous"]
+
+
+def by_run(campaigns):
+    """Faulty runs against all good runs of their campaign, and each full-length good run against the rest."""
+    for detector in DETECTORS:
+        caught, false_alarms, faults, goods = [], [], 0, 0
+        for good, faulty in campaigns:
+            caught += flagged(detector, good, faulty)
+            faults += len(faulty)
+            for run in good:
+                if len(run.to_pandas()) >= LEAST_ROWS:
+                    false_alarms += flagged(detector, [other for other in good if other is not run], [run])
+                    goods += 1
+        yield {
+            "detector": detector,
+            "caught": len(caught),
+            "faulty": faults,
+            "false_alarms": len(false_alarms),
+            "good": goods,
+        }
+
+
+def read_all(folder, pattern):
+    return [lrejax.read(path) for path in sorted(folder.glob(pattern))]
+
+
+def marotta(data):
+    folder = data / "marotta-valve"
+    return by_run([(read_all(folder, "good-*.csv"), read_all(folder, "faulty-*.csv"))])
+
+
+def lam(data):
+    good, faulty = data / "lam-etch/good", data / "lam-etch/faulty"
+    return by_run([(read_all(good, f"{c}*.csv"), read_all(faulty, f"{c}*.csv")) for c in ("29", "31")])
+
+
+SETS = {"skab": skab, "marotta": marotta, "lam": lam}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join(SETS))
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    if unknown := set(options.sets) - set(SETS):
+        parser.error(f"unknown data set {', '.join(unknown)}")
+    if not os.environ.get("LREJAX_DATA"):
+        print("Skipped: LREJAX_DATA does not name a folder of real logs.", file=sys.stderr)
+        return
+    results = {name: list(SETS[name](Path(os.environ["LREJAX_DATA"]))) for name in options.sets or SETS}
+    if options.json:
+        print_json(results)
+        return
+    for name, rows in results.items():
+        cells = [
+            [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row.values()] for row in rows
+        ]
+        print_table(list(rows[0]), cells, title=name)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""Trailing averages over several windows at once, block after block, with spikes and gaps left out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+EARLIER = 3
+"""A window is compared with the one before it, which is this many times as long."""
+
+ROUGHNESS_WINDOW = 27
+SPIKE = 6.0
+"""A value this many times the noise away from the median of the last five is replaced by that median."""
+
+
+class Averages(NamedTuple):
+    """Each is `[window, row, channel]`, and NaN where over half of a window's values are missing.
+
+    `roughness` has one window, and is the mean distance from one value to the next.
+    """
+
+    recent: np.ndarray
+    earlier: np.ndarray
+    roughness: np.ndarray
+
+
+class Averager:
+    """`noise` is each channel's scatter from one value to the next."""
+
+    def __init__(self, windows: np.ndarray, changes: int, noise: np.ndarray) -> None:
+        self._windows, self._changes, self._spike = (
+            windows.tolist(),
+            windows[:changes].tolist(),
+            SPIKE * noise,
+        )
+        self._last = np.full((4, len(noise)), np.nan)
+        longest = max(self._windows + [(1 + EARLIER) * window for window in self._changes])
+        self._levels = _Sums(longest, len(noise))
+        self._steps = _Sums(ROUGHNESS_WINDOW, len(noise))
+
+    def __call__(self, values: np.ndarray) -> Averages:
+        history = np.concatenate([self._last, values])
+        self._last = history[-4:]
+        median = _median_of_five(history)
+        self._levels.extend(np.where(np.abs(values - median) > self._spike, median, values))
+        self._steps.extend(np.minimum(np.abs(values - history[3:-1]), self._spike))
+        return Averages(
+            self._levels.means([(window, 0) for window in self._windows]),
+            self._levels.means([((1 + EARLIER) * window, window) for window in self._changes]),
+            self._steps.means([(ROUGHNESS_WINDOW, 0)]),
+        )
+
+
+class _Sums:
+    """Running sums and counts of the latest block and of `longest` rows before it."""
+
+    def __init__(self, longest: int, channels: int) -> None:
+        self._longest = longest
+        self._sums = self._counts = np.zeros((longest, channels))
+        self._complete_rows = 0
+
+    def extend(self, values: np.ndarray) -> None:
+        known = ~np.isnan(values)
+        self._complete_rows = self._complete_rows + len(values) if known.all() else 0
+        self._sums = self._continued(self._sums, np.where(known, values, 0.0))
+        self._counts = self._continued(self._counts, known)
+
+    def _continued(self, sums: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.concatenate([sums[-self._longest :] - sums[-1], np.cumsum(values, axis=0)])
+
+    def means(self, spans: list[tuple[int, int]]) -> np.ndarray:
+        """For each row, the mean from `far` rows back (excluded) to `near` rows back."""
+        end = len(self._sums)
+        means = np.empty((len(spans), end - self._longest, self._sums.shape[1]))
+        for mean, (far, near) in zip(means, spans, strict=True):
+            first, last = slice(self._longest - far, end - far), slice(self._longest - near, end - near)
+            np.subtract(self._sums[last], self._sums[first], out=mean)
+            if self._complete_rows >= len(mean) + far:
+                mean *= 1 / (far - near)
+            else:
+                counts = self._counts[last] - self._counts[first]
+                mean /= np.where(2 * counts >= far - near, counts, np.nan)
+        return means
+
+
+def _median_of_five(history: np.ndarray) -> np.ndarray:
+    """The median of each row and the four before it, by a sorting network. NaN if any is missing."""
+    low, high = np.minimum(history[:-1], history[1:]), np.maximum(history[:-1], history[1:])
+    second, third = np.maximum(low[:-3], low[2:-1]), np.minimum(high[:-3], high[2:-1])
+    return np.maximum(np.minimum(second, third), np.minimum(np.maximum(second, third), history[4:]))

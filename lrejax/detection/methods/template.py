@@ -1,0 +1,168 @@
+"""The course that good runs take: each channel's centre and scatter over time, and how it may drift."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from lrejax.detection.frames import Frames, block_means, least_spread, mean_of_known, usual_interval
+
+ASSUMED_SCATTER = 0.02
+"""With one good firing, runs are taken to differ by this share of each channel's size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """`centre` and `scatter` are `[point, channel]`, evenly over `span`; one point for a steady process.
+
+    The scatter is what the runs show, widened for what so few runs may hide: by `doubt[channel]` in
+    level and `timing[point, channel]` near events. At a distance d outside the span a level may
+    have moved by `drift * (d / drift_time) ** drift_power`, these being `[before or after, channel]`.
+    """
+
+    span: np.ndarray
+    centre: np.ndarray
+    scatter: np.ndarray
+    resolution: np.ndarray
+    doubt: np.ndarray
+    timing: np.ndarray
+    drift: np.ndarray
+    drift_power: np.ndarray
+    drift_time: np.ndarray
+
+    @classmethod
+    def learn(cls, runs: Sequence[Frames]) -> Self:
+        values = np.concatenate([run.values for run in runs])
+        resolution = least_spread(values)
+        span = np.median([run.phase[[0, -1]] for run in runs], axis=0)
+        length = int(np.median([len(run) for run in runs]))
+        if runs[0].aligned:
+            centre, variance = _course(runs, span)
+            end = min(length, max(32, length // 10))
+        else:
+            centre = np.nan_to_num(mean_of_known(values))[None]
+            variance, end = np.nan_to_num(mean_of_known((values - centre) ** 2))[None], length
+        ends = [[run.values[:end] for run in runs], [run.values[-end:] for run in runs]]
+        drift, power = np.median([[_wander(part) for part in parts[:16]] for parts in ends], axis=1).swapaxes(
+            0, 1
+        )
+        drift_time = np.array(end * usual_interval(runs[0].phase))
+        steady = cls(
+            span, centre, np.sqrt(variance), resolution, 0 * resolution, 0 * centre, drift, power, drift_time
+        )
+        doubt = _doubt(runs, steady)
+        timing = _timing(centre, len(runs)) if runs[0].aligned else steady.timing
+        scatter = np.maximum(np.sqrt(variance + doubt**2 + timing**2), resolution)
+        return replace(steady, scatter=scatter, doubt=doubt, timing=timing)
+
+    @property
+    def size(self) -> np.ndarray:
+        """Each channel's swing or its largest magnitude, whichever is more."""
+        return np.maximum(np.ptp(self.centre, axis=0), np.abs(self.centre).max(axis=0)) + self.resolution
+
+    def position(self, phase: np.ndarray, points: int) -> np.ndarray:
+        """Where each phase falls among so many even points over the span."""
+        return np.clip((phase - self.span[0]) / (self.span[1] - self.span[0]), 0, 1) * (points - 1)
+
+    def at(self, phase: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and the scatter, which broadcast to `[row, channel]`."""
+        if len(self.centre) == 1:
+            return self.centre, self.scatter
+        position = self.position(phase, len(self.centre))
+        left = np.minimum(position.astype(int), len(self.centre) - 2)
+        share = (position - left)[:, None]
+        centre = self.centre[left] + share * (self.centre[left + 1] - self.centre[left])
+        return centre, self.scatter[np.rint(position).astype(int)]
+
+    def distance(self, phase: np.ndarray) -> np.ndarray:
+        """How far outside the span each phase lies, in units of `drift_time`."""
+        return np.maximum(np.maximum(self.span[0] - phase, phase - self.span[1]), 0) / self.drift_time
+
+    def slack(self, phase: np.ndarray) -> np.ndarray:
+        """How far each level may have drifted, as a standard deviation."""
+        side = (phase > self.span[0]).astype(int)
+        distance = self.distance(phase)[:, None]
+        growth = np.where(self.drift_power[side] > 0.75, distance, np.sqrt(distance))
+        return self.drift[side] * growth
+
+
+def _course(runs: Sequence[Frames], span: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the runs at each point of the span, and the variance of a fresh run about it."""
+    count = len(runs)
+    points = max(
+        2, int(np.median([np.count_nonzero((r.phase >= span[0]) & (r.phase <= span[1])) for r in runs]))
+    )
+    grid = np.linspace(*span, points)
+    stack = np.array([_sampled(run, grid) for run in runs])
+    centre = bridged(mean_of_known(stack))
+    if count == 1:
+        centre = ndimage.uniform_filter1d(centre, 5, axis=0, mode="nearest")
+    known = np.maximum((~np.isnan(stack)).sum(axis=0), 2)
+    variance = bridged(mean_of_known((stack - centre) ** 2)) * (known + 1) / (known - 1)
+    # Neighbouring points make up for few runs, but must not smooth away the scatter of a sharp event.
+    smooth = ndimage.uniform_filter1d(variance, 3 + 2 * (30 // count), axis=0, mode="reflect")
+    variance = np.maximum(smooth, ndimage.uniform_filter1d(variance, 3, axis=0))
+    return centre, np.maximum(variance, 0.5 * np.median(variance, axis=0)).clip(min=0)
+
+
+def _timing(centre: np.ndarray, runs: int) -> np.ndarray:
+    """The error from a third of a frame, and from a part of each channel's rise time if runs are few."""
+    spread = np.zeros_like(centre)
+    pending = np.ones(centre.shape[1], bool)
+    for size in 1 + 2 ** np.arange(1, max(2, int(np.log2(len(centre) / 20)) + 1)):
+        high = ndimage.maximum_filter1d(centre[:, pending], size, axis=0)
+        spread[:, pending] = high - ndimage.minimum_filter1d(centre[:, pending], size, axis=0)
+        pending &= spread.max(axis=0) < 0.5 * np.ptp(centre, axis=0)
+    beyond_noise = np.maximum(spread - 2 * np.quantile(spread, 0.25, axis=0), 0)
+    return 0.3 * np.abs(np.gradient(centre, axis=0)) + 0.5 * beyond_noise / runs
+
+
+def _sampled(run: Frames, grid: np.ndarray) -> np.ndarray:
+    """A run's nearest frames, which unlike interpolated ones keep its noise. NaN where it has none."""
+    nearest = np.rint(np.interp(grid, run.phase, np.arange(len(run)))).astype(int)
+    close = np.abs(run.phase[nearest] - grid) <= 2 * max(grid[1] - grid[0], usual_interval(run.phase))
+    return np.where(close[:, None], run.values[nearest], np.nan)
+
+
+def bridged(values: np.ndarray) -> np.ndarray:
+    """Each column with its NaNs interpolated."""
+    rows = np.arange(len(values))
+    for column in values.T:
+        known = ~np.isnan(column)
+        column[~known] = np.interp(rows[~known], rows[known], column[known]) if known.any() else 0.0
+    return values
+
+
+def _doubt(runs: Sequence[Frames], template: Template) -> np.ndarray:
+    """The scatter in level that so few runs may have hidden.
+
+    Among several channels, one will by chance agree closely in three runs. So each is granted the
+    relative scatter that is usual among the channels, with a weight that falls as runs are added.
+    """
+    varies = np.ptp(np.concatenate([template.centre, runs[0].values]), axis=0) != 0
+    if len(runs) == 1:
+        return ASSUMED_SCATTER * template.size * varies * runs[0].aligned
+    offsets = []
+    for run in runs:
+        centre = np.broadcast_to(template.at(run.phase)[0], run.values.shape)
+        # Units differ while they fire, which may be a small part of the log.
+        weight = (np.abs(centre - template.centre[0]) / template.size + 0.01) ** 2
+        offsets.append(mean_of_known(weight * (run.values - centre)) / weight.mean(axis=0))
+    seen = np.sqrt(np.nan_to_num(mean_of_known(np.square(offsets))) * len(runs) / (len(runs) - 1))
+    usual = min(float(np.median(seen / template.size)), ASSUMED_SCATTER)
+    return 3 / len(runs) * np.maximum(seen, usual * template.size * varies)
+
+
+def _wander(values: np.ndarray) -> np.ndarray:
+    """How far each channel may move in a stretch as long again, and the power of time at which it grows.
+
+    What neighbouring sixteenths of the stretch have in common is its slow part. Noise, even when
+    autocorrelated, has none; a random walk grows as the root of time, and a trend in proportion.
+    """
+    means = block_means(values - np.fmin.reduce(values), max(1, len(values) // 16))
+    means = np.nan_to_num(means - mean_of_known(means))
+    variance, shared = np.mean(means**2, axis=0), np.mean(means[1:] * means[:-1], axis=0)
+    slow = np.maximum(shared - 0.3 * variance, 0) / 0.55
+    return np.stack([3 * np.sqrt(slow), np.where(shared > 0.6 * variance, 1.0, 0.5)])
