@@ -1,6 +1,9 @@
 """`lrejax check`: review firings, with or without a reference."""
 
 import hashlib
+import shutil
+import sys
+import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +12,7 @@ import typer
 
 from lrejax.cli.destinations import guard_outputs
 from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, WindowOption, iterate_logs, read_logs
-from lrejax.cli.output import JsonOption, note, print_json, print_table
+from lrejax.cli.output import JsonOption, note, print_json
 from lrejax.errors import InputError
 
 if TYPE_CHECKING:
@@ -66,37 +69,39 @@ def _reference(
     return lambda run: stored if rows is None else fit_first(run, rows)
 
 
-def _print_findings(title: str, findings: Sequence["Finding"], timed: bool) -> None:
-    from lrejax.report.wording import when, words
+def _print_list(title: str, items: Sequence[str]) -> None:
+    from lrejax.report.wording import printable
 
-    if findings:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    if items:
         print(f"\n{title}")
-    for finding in findings:
-        time = "" if finding.start is None else f", {when(finding, timed)}{' s' if timed else ''}"
-        print(f"  [{finding.severity}] {words(finding.kind)}{time}: {finding.message}")
+    for item in items:
+        print(textwrap.fill(printable(item), width, initial_indent="  ", subsequent_indent="      "))
+
+
+def _line(finding: "Finding", run: "Run") -> str:
+    from lrejax.report.wording import described, when, words
+
+    time = "" if finding.start is None else f", {when(finding, run.timed)}{' s' if run.timed else ''}"
+    return f"[{finding.severity}] {words(finding.kind)}{time}: {described(finding, run)}"
 
 
 def _print(result: "Check", briefly: bool) -> None:
     from lrejax.detection.review import FIGURE_TITLES
-    from lrejax.report.wording import by_reason, figure, moment, words
+    from lrejax.report.wording import by_reason, figure, moment, printable, words
 
     verdict = typer.style(words(result.verdict).upper(), _COLOURS[result.verdict], bold=True)
-    typer.echo(f"{result.run.name}: {verdict}. {result.summary}")
-    _print_findings("Findings", result.findings, result.run.timed)
-    _print_findings("Data quality", result.quality, result.run.timed)
+    typer.echo(f"{printable(result.run.name)}: {verdict}. {printable(result.summary)}")
+    _print_list("Findings", [_line(finding, result.run) for finding in result.findings])
+    _print_list("Data quality", [_line(finding, result.run) for finding in result.quality])
     for number, burn in enumerate(result.burns, 1):
-        print()
-        rows = [("Ignition [s]", moment(burn.ignition)), ("Shutdown [s]", moment(burn.shutdown))]
+        events = (("Ignition", burn.ignition), ("Shutdown", burn.shutdown))
+        rows = [(title, "not in the log" if time is None else f"{moment(time)} s") for title, time in events]
         rows += [(FIGURE_TITLES[k], figure(k, value, burn.units[k])) for k, value in burn.performance.items()]
-        print_table((f"Burn {number}", f"from {burn.channel}"), rows)
-    if briefly and result.skipped:
-        print(f"\nNot checked: {', '.join(words(skipped.check) for skipped in result.skipped)}")
-    elif result.skipped:
-        print(
-            "\nNot checked",
-            *(f"  {names}: {reason}" for names, reason in by_reason(result.skipped)),
-            sep="\n",
-        )
+        _print_list(f"Burn {number}, from {printable(burn.channel)}", [f"{a:<30}{b}" for a, b in rows])
+    skipped = [f"{names}: {reason}" for names, reason in by_reason(result.skipped)]
+    names = ", ".join(words(item.check) for item in result.skipped)
+    _print_list("Not checked", [names] if briefly and names else skipped)
     print()
 
 

@@ -32,13 +32,16 @@ def _to_json(firing: "Firing") -> dict[str, Any]:
 def _print(firings: Sequence["Firing"]) -> None:
     from lrejax.detection.review.comparison import performance_table
     from lrejax.report.page import number
-    from lrejax.report.wording import moment
+    from lrejax.report.wording import moment, printable
 
     ignitions = [moment(firing.burn.ignition if firing.burn else None) for firing in firings]
-    rows = [(title, unit, list(map(number, values))) for title, unit, values in performance_table(firings)]
+    rows = [
+        (title, printable(unit), list(map(number, values)))
+        for title, unit, values in performance_table(firings)
+    ]
     for first in range(0, len(firings), MOST_COLUMNS):
         columns = slice(first, first + MOST_COLUMNS)
-        header = ("Figure", "Unit", *(firing.label for firing in firings[columns]))
+        header = ("Figure", "Unit", *(printable(firing.label) for firing in firings[columns]))
         print_table(
             header, [(a, b, *cells[columns]) for a, b, cells in [("Ignition", "s", ignitions), *rows]]
         )

@@ -10,6 +10,7 @@ from lrejax.detection.results import Detection
 from lrejax.detection.review.trace import between
 from lrejax.report.figures import SEVERITY_COLOURS
 from lrejax.report.strips import Strips
+from lrejax.report.wording import words
 from lrejax.telemetry import roles
 from lrejax.telemetry.run import Channel
 from lrejax.telemetry.signals import sample_interval
@@ -73,19 +74,21 @@ def _mark_events(strips: Strips, row: int, name: str, check: Check) -> None:
                 strips.mark(row, time)
     first, last = view_of(check)
     own = [(f.start, f) for f in check.anomalies if name in f.channels and f.start is not None][:MOST_MARKED]
-    rank, previous = 0, -np.inf
+    rank, previous, tagged = 0, -np.inf, set()
     for start, finding in sorted(own, key=lambda pair: pair[0]):
         colour = SEVERITY_COLOURS[finding.severity]
         strips.shade(row, start, start if finding.end is None else finding.end, colour)
-        rank = (rank + 1) % 5 if start - previous < 0.12 * (last - first) else 0
-        strips.tag(row, start, finding.kind.replace("_", " "), colour, rank)
-        previous = start
+        if finding.kind not in tagged and (row == 0 or name == finding.channels[0]):
+            rank = rank + 1 if start - previous < 0.12 * (last - first) else 0
+            strips.tag(row, start, words(finding.kind), colour, rank)
+            previous = start
+            tagged.add(finding.kind)
 
 
 def traces(
     check: Check, names: Sequence[str], points: int, height: int = 150, score: bool = False
 ) -> go.Figure:
-    """A strip for each channel with its band, redlines and findings, and one for the `score` if there is one."""
+    """A strip for each channel with its band, redlines and findings, and one for the detector's `score`."""
     detection = check.detection
     scored = detection if score else None
     titles = [title_of(check.run[name]) for name in names] + ["Score (alarm above 1)"] * bool(scored)

@@ -8,10 +8,11 @@ from lrejax.detection.review import FIGURE_TITLES, Burn
 from lrejax.errors import InputError
 from lrejax.report import check_plots as plots
 from lrejax.report.page import Badge, Number, Page
-from lrejax.report.wording import VERDICTS, badge, by_reason, figure, moment, when, words
+from lrejax.report.wording import VERDICTS, badge, by_reason, described, figure, moment, when, words
 from lrejax.storage import PathLike
 from lrejax.telemetry import roles
 from lrejax.telemetry.finding import Finding
+from lrejax.telemetry.run import Run
 
 # All the lines of a report share this many points, which keeps the file under 15 MB.
 POINTS, MOST_PER_LINE, FEWEST_PER_LINE = 300_000, 12_000, 300
@@ -21,11 +22,15 @@ MOST_PLOTTED = 40
 _HEADLINE_FIGURES = ("duration", "chamber_pressure", "thrust", "total_impulse", "specific_impulse")
 
 
-def _findings(page: Page, findings: Iterable[Finding], timed: bool) -> None:
+def _findings(page: Page, findings: Iterable[Finding], run: Run) -> None:
+    timed = run.timed
     header = ("Severity", "Kind", "Time [s]" if timed else "Sample", "What was seen")
     page.table(
         header,
-        [(badge(f), Badge(words(f.kind), "bare"), Number(when(f, timed)), f.message) for f in findings],
+        [
+            (badge(f), Badge(words(f.kind), "bare"), Number(when(f, timed)), described(f, run))
+            for f in findings
+        ],
     )
 
 
@@ -41,7 +46,7 @@ def _verdict(page: Page, check: Check, points: int) -> None:
             facts[FIGURE_TITLES[name]] = figure(name, burn.performance[name], burn.units[name])
         page.facts(facts)
     if check.anomalies:
-        _findings(page, check.anomalies[:HEADLINES], check.run.timed)
+        _findings(page, check.anomalies[:HEADLINES], check.run)
     if len(check.anomalies) > HEADLINES:
         page.text(f"{len(check.anomalies) - HEADLINES} more under Findings.", muted=True)
     if points:
@@ -83,19 +88,13 @@ def _timeline(page: Page, check: Check) -> None:
 
 def _performance(page: Page, burns: Sequence[Burn]) -> None:
     page.section("Performance")
-    columns = [f"Burn {number}" for number in range(1, len(burns) + 1)] if len(burns) > 1 else ["Value"]
-    rows = [
-        [
-            *(
-                Number(figure(name, b.performance[name], b.units[name])) if name in b.units else None
-                for b in burns
-            ),
-            title,
-        ]
-        for name, title in FIGURE_TITLES.items()
-        if any(name in burn.units for burn in burns)
-    ]
-    page.table((*columns, "Figure"), rows)
+    figures = [{k: figure(k, value, b.units[k]) for k, value in b.performance.items()} for b in burns]
+    if len(burns) == 1:
+        page.facts({FIGURE_TITLES[name]: text for name, text in figures[0].items()})
+    else:
+        names = [name for name in FIGURE_TITLES if any(name in texts for texts in figures)]
+        rows = [(FIGURE_TITLES[name], *(Number(texts.get(name, "–")) for texts in figures)) for name in names]
+        page.table(("Figure", *(f"Burn {number}" for number in range(1, len(burns) + 1))), rows)
     page.text("Means are over the steady window. Thrust is above its reading before ignition.", muted=True)
 
 
@@ -138,14 +137,14 @@ def _spectrograms(page: Page, check: Check, most: int) -> None:
 
 
 def add_check(page: Page, check: Check, share: float = 1.0) -> None:
-    """Adds one run's sections to a page. It may use this `share` of the page's room for plots, or 0 for none."""
-    room, timed = int(share * POINTS), check.run.timed
+    """Adds one run's sections to a page, with this `share` of the page's room for plots: 0 for none."""
+    room = int(share * POINTS)
     most = max(1, room // FEWEST_PER_LINE - 3)
     points = min(MOST_PER_LINE, room // (min(len(check.run.channels), most) + 3))
     _verdict(page, check, points)
     page.section("Data quality")
     if check.quality:
-        _findings(page, check.quality, timed)
+        _findings(page, check.quality, check.run)
     else:
         page.text("Nothing is wrong with the data.", muted=True)
     _timeline(page, check)
@@ -154,7 +153,7 @@ def add_check(page: Page, check: Check, share: float = 1.0) -> None:
         _steady(page, check)
     page.section("Findings")
     if check.findings:
-        _findings(page, check.findings, timed)
+        _findings(page, check.findings, check.run)
     else:
         page.text("None.", muted=True)
     for note in check.notes:

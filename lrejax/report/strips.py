@@ -130,11 +130,17 @@ class Strips:
         )
 
     def tag(self, row: int, time: float, text: str, colour: str, rank: int = 0) -> None:
-        """A short label beside a time, `rank` lines down from the top of the strip."""
-        place = {"x": time, "y": 1, "yref": f"{self._axis(row)} domain", "xanchor": "left", "yanchor": "top"}
+        """A short label beside a time, `rank` lines up from the foot of the strip."""
+        place = {
+            "x": time,
+            "y": 0,
+            "yref": f"{self._axis(row)} domain",
+            "xanchor": "left",
+            "yanchor": "bottom",
+        }
         style = {"font": {"color": colour, "size": 11, "weight": 600}, "bgcolor": "rgba(255,255,255,0.8)"}
         self._layout["annotations"].append(
-            {"text": text, "showarrow": False, "yshift": -17 * rank, "xshift": 2, **style, **place}
+            {"text": text, "showarrow": False, "yshift": 15 * rank, "xshift": 2, **style, **place}
         )
 
     def logarithmic(self, row: int) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from lrejax.detection.results import Skipped
 from lrejax.report.page import Badge, Tone, number
 from lrejax.telemetry.finding import Finding
+from lrejax.telemetry.run import Run
 
 VERDICTS: dict[str, tuple[str, Tone]] = {
     "nominal": ("Nominal", "good"),
@@ -16,6 +17,11 @@ _TONES: dict[str, Tone] = {"critical": "bad", "warning": "warn", "info": "plain"
 
 def words(name: str) -> str:
     return {"cstar": "c*"}.get(name, name.replace("_", " "))
+
+
+def printable(text: str) -> str:
+    """Text from a log, without the control characters that would drive a terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def badge(finding: Finding) -> Badge:
@@ -33,9 +39,26 @@ def when(finding: Finding, timed: bool = True) -> str:
     return start if finding.end is None or start == end else f"{start} to {end}"
 
 
+def _where(finding: Finding, run: Run) -> str:
+    """The channels of a finding, or nothing if it is about the whole log."""
+    if len(finding.channels) == len(run.channels) > 1:
+        return ""
+    more = f" and {len(finding.channels) - 6} more" if len(finding.channels) > 6 else ""
+    return ", ".join(finding.channels[:6]) + more
+
+
+def described(finding: Finding, run: Run) -> str:
+    """The message, after the names of its channels unless it gives them itself."""
+    is_named = any(finding.message.startswith(f"{name} ") for name in finding.channels)
+    names = "" if is_named else _where(finding, run)
+    return f"{names}: {finding.message}" if names else finding.message
+
+
 def figure(name: str, value: float, unit: str) -> str:
     if name == "overshoot":
         return f"{value:.0%}"
+    if unit == "s" and name != "specific_impulse":
+        return f"{value:.3f} s" if abs(value) >= 0.01 else f"{1000 * value:.2g} ms"
     if unit == "Pa" and abs(value) >= 1e5:
         return f"{number(value / 1e6)} MPa"
     if unit in ("N", "N·s") and abs(value) >= 1e4:

@@ -1,4 +1,4 @@
-"""Engine performance from flight telemetry, where there is no load cell, and its correction to rated conditions."""
+"""Engine performance in flight, where there is no load cell, and its correction to rated conditions."""
 
 from typing import NamedTuple
 
@@ -56,8 +56,7 @@ def correct_to_rated(
     slopes = np.atleast_2d(np.asarray(jacobian, float))
     if slopes.shape != (outputs.shape[-1], inputs.shape[-1]) or point.shape != inputs.shape[-1:]:
         raise InputError(
-            f"With {outputs.shape[-1]} outputs and {inputs.shape[-1]} conditions, the Jacobian must have shape "
-            f"{outputs.shape[-1], inputs.shape[-1]} and `rated` {inputs.shape[-1:]}, not {slopes.shape} and "
-            f"{point.shape}."
+            f"For these outputs and conditions, the Jacobian needs shape {outputs.shape[-1], inputs.shape[-1]}"
+            f" and `rated` {inputs.shape[-1:]}, not {slopes.shape} and {point.shape}."
         )
     return outputs - (inputs - point) @ slopes.T

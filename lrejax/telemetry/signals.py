@@ -99,7 +99,7 @@ def _even_times(channel: Channel, interval: float) -> np.ndarray:
 
 
 def evenly_spaced(channel: Channel) -> Channel:
-    """The channel at its own rate on an even clock, with missing samples and gaps bridged by straight lines."""
+    """The channel at its own rate on an even clock, with straight lines across what is missing."""
     known = present(channel)
     time = _even_times(known, sample_interval(known))
     return replace(channel, time=time, values=np.interp(time, known.time, known.values))
@@ -116,7 +116,7 @@ def _low_pass(values: np.ndarray, cutoff: float) -> np.ndarray:
 
 
 def resample(channel: Channel, rate: float) -> Channel:
-    """The channel at `rate` Hz. What the new rate cannot carry is filtered out first, so it does not alias."""
+    """The channel at `rate` Hz. What that rate cannot carry is filtered out first, so it does not alias."""
     if not 0 < rate < np.inf:
         raise InputError(f"A sample rate must be above zero, not {rate} Hz.")
     known = present(channel)
@@ -128,6 +128,8 @@ def resample(channel: Channel, rate: float) -> Channel:
         source = replace(source, values=_low_pass(source.values, rate * interval / 2))
     values = np.interp(time, source.time, source.values)
     for before in np.flatnonzero(np.diff(known.time) > max(GAP_INTERVALS * interval, 1 / rate)):
-        first, last = np.searchsorted(time, known.time[before : before + 2] + [interval / 2, -interval / 2])
+        first, last = np.searchsorted(
+            time, (known.time[before] + interval / 2, known.time[before + 1] - interval / 2)
+        )
         values[first:last] = np.nan
     return replace(channel, time=time, values=values)

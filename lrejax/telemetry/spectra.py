@@ -17,7 +17,7 @@ HANN_BANDWIDTH = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """`amplitude[i, j]` is the amplitude, in the channel's unit, of a sine at `frequency[j]` Hz at `time[i]`."""
+    """`amplitude[i, j]`, in the channel's unit, is that of a sine of `frequency[j]` Hz at `time[i]`."""
 
     time: np.ndarray
     frequency: np.ndarray
@@ -37,7 +37,7 @@ def _even(channel: Channel) -> tuple[Channel, float]:
 
 
 def frame_amplitudes(values: np.ndarray, length: int, hop: int) -> np.ndarray:
-    """Sine amplitudes by frame and frequency bin. Each frame loses its straight-line trend, then is tapered."""
+    """Sine amplitudes by frame and frequency bin. Each frame loses its trend, and is then tapered."""
     frames = np.lib.stride_tricks.sliding_window_view(values, length)[::hop]
     ramp = np.arange(length) - (length - 1) / 2
     frames = frames - frames.mean(axis=1, keepdims=True)

@@ -22,11 +22,11 @@ FEWEST_SAMPLES = 12
 
 @dataclass(frozen=True, eq=False)
 class Pulse:
-    """One burn as `source` shows it. `rise` is the signal above its resting `zero`, a little beyond both ends.
+    """One burn as `source` shows it. `rise` is the signal above its resting `zero`, to just past both ends.
 
-    `level` is the rise at which half of the impulse is delivered. `lit_before` and `lit_after` say that the log
-    starts or ends inside the burn, and then `start` or `end` is the log's. `rest` is the idle time before
-    the burn and after it.
+    Half of the impulse is delivered above `level`. `lit_before` and `lit_after` say that the log starts or
+    ends inside the burn, and then `start` or `end` is the log's. `rest` is the idle time before the burn
+    and after it.
     """
 
     source: Channel
@@ -108,7 +108,7 @@ def _episodes(rise: Channel, level: float, noise: float) -> list[tuple[int, int]
 
 def _pulse(source: Channel, rise: Channel, span: slice, room: slice, idle: float, sign: float) -> Pulse:
     """Measures the episode `span` against its own zero and level. `room` reaches to its neighbours."""
-    lit_before, lit_after = span.start == 0, span.stop == rise.time.size
+    lit_before, lit_after = bool(span.start == 0), bool(span.stop == rise.time.size)
     opens, closes = rise.time[room.start], rise.time[room.stop - 1]
     start, end = rise.time[span.start], rise.time[span.stop - 1]
     before = (max(opens, start - 5.0), start - min(0.5, (start - opens) / 2))
@@ -130,6 +130,21 @@ def _is_abrupt(pulse: Pulse) -> bool:
     high = pulse.rise.time[pulse.rise.values >= pulse.level / 2]
     edge = pulse.end - high[-1] if pulse.lit_before else high[0] - pulse.start
     return bool(edge <= min(SLOWEST_RISE, pulse.duration / 2)) and not (pulse.lit_before and pulse.lit_after)
+
+
+def _unrest(rise: Channel, pulse: Pulse) -> float:
+    """How far the signal wanders on the quieter side of a pulse."""
+    rests = (between(rise, *rest).values for rest in pulse.rest)
+    means = [[part.mean() for part in np.array_split(rest, 8)] for rest in rests if rest.size >= 16]
+    return float(np.ptp(means, axis=1).min()) if means else 0.0
+
+
+def _wanders(rise: Channel, pulses: list[Pulse], level: float) -> bool:
+    """An engine at rest is flat, and it pushes one way only. A floating input wanders to both sides."""
+    if not pulses:
+        return False
+    unrest = float(np.median([_unrest(rise, pulse) for pulse in pulses])) / level
+    return unrest > EDGE or (unrest > EDGE / 4 and bool(np.quantile(rise.values, 0.05) < -WEAKEST * level))
 
 
 def find_pulses(channel: Channel) -> list[Pulse]:
@@ -159,4 +174,5 @@ def find_pulses(channel: Channel) -> list[Pulse]:
         _pulse(source, rise, slice(*span), slice(a, b), idle, sign)
         for span, a, b in zip(episodes, opens, closes, strict=False)
     )
-    return [pulse for pulse in pulses if _is_abrupt(pulse)]
+    abrupt = [pulse for pulse in pulses if _is_abrupt(pulse)]
+    return [] if _wanders(rise, abrupt, level) else abrupt

@@ -90,6 +90,7 @@ def _measure(run: Run, pulse: Pulse, phases: Phases, valves: Valves, thrust: Cha
     if source.role == roles.CHAMBER_PRESSURE and source.name in means:
         figures["chamber_pressure"] = (means[source.name].mean, source.unit)
         figures["peak_chamber_pressure"] = (float(pulse.rise.values.max()) + pulse.zero, source.unit)
+        figures["resting_chamber_pressure"] = (pulse.zero, source.unit)
     if thrust and (pushed := thrust_figures(thrust, pulse, phases.steady)):
         figures |= pushed
         newtons = pushed["thrust"][0] * si_factor(thrust, "N")
@@ -113,7 +114,9 @@ def _overlaps(finding: Finding, start: float | None, end: float | None) -> bool:
     return finding.start <= end and finding.end >= start
 
 
-def _faults(run: Run, pulse: Pulse, phases: Phases, valves: Valves) -> Iterator[Finding]:
+def _faults(
+    run: Run, pulse: Pulse, phases: Phases, valves: Valves, quality: Sequence[Finding]
+) -> Iterator[Finding]:
     feeds, by_thrust = _feeds(run), pulse.source.role == roles.THRUST
     witnesses = [*run.with_role(roles.THRUST), *feeds, *run.with_role(roles.ACCELERATION)]
     # A thrust stand rings after every start, so thrust is searched only once the start is over.
@@ -124,7 +127,9 @@ def _faults(run: Run, pulse: Pulse, phases: Phases, valves: Valves) -> Iterator[
         pulse, phases, valves, feeds
     )
     if not pulse.lit_before:
-        yield from starts.hard_start(pulse, phases)
+        clips = [flaw for flaw in quality if flaw.kind == "clipped" and pulse.source.name in flaw.channels]
+        is_clipped = any(_overlaps(clip, phases.peak_time - 0.01, phases.peak_time + 0.01) for clip in clips)
+        yield from starts.hard_start(pulse, phases, is_clipped)
         dips += starts.faltering(pulse, phases, valves)
     # The troughs of a slow, deep oscillation are not separate events.
     slow = [tone for tone in tones if tone.severity == "critical" and tone.figures["frequency"] < 15]
@@ -141,7 +146,7 @@ def _throat(
     pulse: Pulse, phases: Phases, thrust: Channel, drift: float, quality: Sequence[Finding]
 ) -> list[Finding] | str:
     """The findings, or why there can be none."""
-    start, end = phases.steady
+    start, end = min(phases.started, phases.steady[0]), phases.steady[1]
     for flaw in quality:
         if flaw.kind in ("clipped", "frozen") and _overlaps(flaw, start, end):
             for name in {thrust.name, pulse.source.name}.intersection(flaw.channels):
@@ -155,7 +160,10 @@ def _throat(
 def review(run: Run, quality: Sequence[Finding] = ()) -> Review:
     """Reviews a log without a reference. Channels that `quality` calls dead are left out."""
     dead = {name for flaw in quality if flaw.kind == "dead" for name in flaw.channels}
-    run = replace(run, channels={name: c for name, c in run.channels.items() if name not in dead})
+    logged, run = (
+        run,
+        replace(run, channels={name: c for name, c in run.channels.items() if name not in dead}),
+    )
     pulses, findings = _locate(run) if run.timed else ([], [])
     valves = Valves(run.with_role(roles.VALVE_COMMAND) if pulses else ())
     burns, skipped = [], {}
@@ -163,7 +171,7 @@ def review(run: Run, quality: Sequence[Finding] = ()) -> Review:
         phases = split(pulse)
         thrust, drift = _load_cell(run, pulse)
         burns.append(_measure(run, pulse, phases, valves, thrust))
-        findings += _faults(run, pulse, phases, valves)
+        findings += _faults(run, pulse, phases, valves, quality)
         relit = starts.false_start(pulse, following, valves) if following else []
         findings += relit or losses.uncommanded_end(pulse, phases, valves, _feeds(run))
         if thrust and pulse.source.role == roles.CHAMBER_PRESSURE:
@@ -177,7 +185,7 @@ def review(run: Run, quality: Sequence[Finding] = ()) -> Review:
     if burns:
         skipped = not_allowed(run, burns, bool(valves), bool(_feeds(run))) | skipped
     else:
-        skipped["firing_review"] = no_burn(run, dead) if run.timed else NO_CLOCK
+        skipped["firing_review"] = no_burn(logged, dead) if run.timed else NO_CLOCK
     if not any(np.isfinite(channel.redline).any() for channel in run.channels.values()):
         skipped["redline"] = "No channel has a redline. A channel map sets them."
     findings.sort(key=lambda finding: finding.start or 0.0)

@@ -10,7 +10,7 @@ from lrejax.detection.review.trace import amount, between, later, median_between
 from lrejax.detection.review.valves import RESPONSE, Valves
 from lrejax.telemetry.finding import Finding, Severity
 from lrejax.telemetry.run import Channel
-from lrejax.telemetry.signals import sample_interval, stretches
+from lrejax.telemetry.signals import sample_interval
 
 # A sudden loss is this share of the pressure, within this many seconds.
 LOSS, WITHIN = 0.2, 0.3
@@ -31,14 +31,15 @@ def _drops(signal: Channel, start: float, end: float) -> list[tuple[float, float
     noise = roughness(smooth, 4 * reach)
     sudden = (fall > LOSS * before) & (fall > 8 * noise) & (before > 0)
     sudden &= (smooth.time >= start) & (smooth.time + reach / 2 <= end)
-    drops = []
-    for first, last in stretches(sudden):
-        at = first + int(fall[first:last].argmax())
+    drops: list[tuple[float, float, float, float]] = []
+    while sudden.any() and len(drops) < MOST_REPORTED:
+        at = int(np.where(sudden, fall, 0).argmax())
+        sudden &= np.abs(smooth.time - smooth.time[at]) > 2 * reach
         falling = between(smooth, smooth.time[at], smooth.time[at] + reach)
         lost = (before[at] - falling.values) / (before[at] - after[at])
         began, ended = (float(falling.time[(lost >= share).argmax()]) for share in (0.2, 0.8))
         drops.append((began, max(began, ended), float(before[at]), float(after[at])))
-    return sorted(drops, key=lambda drop: drop[3] / drop[2])[:MOST_REPORTED]
+    return drops
 
 
 def _loss(kind: str, channel: Channel, drop: tuple[float, float, float, float], note: str = "") -> Finding:
@@ -52,32 +53,34 @@ def _loss(kind: str, channel: Channel, drop: tuple[float, float, float, float], 
     return Finding(kind, severity, (channel.name,), start, end, message, {"loss": share})
 
 
-def _supply_trend(feed: Channel, pulse: Pulse, time: float) -> float:
-    """How a supply's pressure departs from its own trend in the 1.5 s after `time`, as a share of it.
-
-    NaN for a line that is not under pressure before ignition: it follows the chamber, not the tank.
-    """
-    early, late, after = (median_between(feed, time + at, time + at + 0.5) for at in (-2.0, -1.0, 1.0))
-    if not late > 0 or not median_between(feed, *pulse.rest[0]) > late / 2:
-        return np.nan
-    return (after - late - 2 * min(0.0, np.nan_to_num(late - early))) / late
+def _is_supply(feed: Channel, pulse: Pulse) -> bool:
+    """A tank is under pressure before ignition. A line behind the main valve only follows the chamber."""
+    return median_between(feed, *pulse.rest[0]) > median_between(feed, pulse.start, pulse.end) / 2 > 0
 
 
 def _ran_dry(feeds: Sequence[Channel], pulse: Pulse, time: float) -> Channel | None:
-    """The tank, if any, whose pressure starts to fall faster at `time`, as when gas follows the last liquid."""
-    return next((feed for feed in feeds if _supply_trend(feed, pulse, time) < -0.05), None)
+    """The tank whose pressure falls faster from `time` on, as it does when gas follows the liquid."""
+    for feed in feeds:
+        early, late, soon, after = (
+            median_between(feed, time + at, time + at + 0.5) for at in (-2, -1, 0.3, 1)
+        )
+        trend = min(0.0, np.nan_to_num(late - early))
+        keeps_falling = after - soon - 0.7 * trend < -0.01 * late or after < 0.1 * late
+        if _is_supply(feed, pulse) and after - late - 2 * trend < -0.05 * late and keeps_falling:
+            return feed
+    return None
 
 
 def chamber_losses(pulse: Pulse, phases: Phases, valves: Valves, feeds: Sequence[Channel]) -> list[Finding]:
     """Sudden falls that no command explains, after which the engine burns on."""
     findings = []
     note = " above rest" + (", with no valve moving" if valves else " (no valve command is logged)")
-    for drop in _drops(pulse.rise, min(phases.steady[0], phases.risen + 2 * WITHIN), phases.tail_off):
+    for drop in _drops(pulse.rise, min(phases.steady[0], phases.risen + 2 * WITHIN), pulse.end):
         start, end, _, after = drop
-        if start < phases.steady[0] and after > (1 - LOSS) * phases.reference:
+        if start < phases.steady[0] and after > (1 - LOSS / 2) * phases.reference:
             continue
         rest = between(phases.smooth, end + WITHIN, pulse.end)
-        held = rest.time[rest.values > max(0.8 * after, 0.2 * pulse.level)]
+        held = rest.time[rest.values > max(0.8 * after, 0.15 * pulse.level)]
         burns_on = held.size > 0 and (pulse.lit_after or held[-1] - end > 2 * WITHIN)
         if burns_on and not valves.moved(start, end) and not _ran_dry(feeds, pulse, start):
             findings.append(_loss("pressure_loss", pulse.source, drop, note))
@@ -87,9 +90,8 @@ def chamber_losses(pulse: Pulse, phases: Phases, valves: Valves, feeds: Sequence
 def feed_losses(pulse: Pulse, phases: Phases, valves: Valves, feeds: Sequence[Channel]) -> list[Finding]:
     findings = []
     for feed in feeds:
-        # A line behind the main valve empties at shutdown, and a tank does not.
-        is_supply = np.isfinite(_supply_trend(feed, pulse, phases.tail_off))
-        end = phases.tail_off + WITHIN if is_supply and valves else phases.steady[1] - WITHIN
+        # A line empties at shutdown. So may a tank, by a vent that only the commands would show.
+        end = phases.tail_off + WITHIN if valves and _is_supply(feed, pulse) else phases.steady[1] - WITHIN
         drops = _drops(feed, phases.steady[0], end)
         findings += [_loss("feed_pressure_loss", feed, drop) for drop in drops if not valves.moved(*drop[:2])]
     return findings
@@ -104,13 +106,13 @@ def uncommanded_end(pulse: Pulse, phases: Phases, valves: Valves, feeds: Sequenc
         return []
     name, times = pulse.source.name, (phases.tail_off, pulse.end)
     if tank := _ran_dry(feeds, pulse, phases.tail_off):
-        message = f"The burn ends with the valves open as {tank.name} falls away: the propellant ran out."
+        message = f"{name} ends with the valves open as {tank.name} falls away: the propellant ran out."
         return [Finding("depletion", "info", (name, tank.name), *times, message)]
     closed = min(closed for _, closed, _ in feeding)
-    holding = [feed.name for feed in feeds if np.isfinite(_supply_trend(feed, pulse, phases.tail_off))]
+    holding = [feed.name for feed in feeds if _is_supply(feed, pulse)]
     if holding or np.isfinite(closed):
         evidence = f"{holding[0]} holds" if holding else f"they close only {closed - pulse.end:.2f} s later"
         message = f"{name} is lost with the valves open, and {evidence}: the engine went out unasked."
         return [Finding("pressure_loss", "critical", (name,), *times, message, {"loss": 1.0})]
-    message = "The burn ends with the valves open. No tank pressure shows whether the propellant ran out."
+    message = f"{name} ends with the valves open. No tank pressure shows whether the propellant ran out."
     return [Finding("uncommanded_shutdown", "info", (name,), *times, message)]

@@ -10,7 +10,7 @@ from lrejax.detection.review.burns import Pulse
 from lrejax.detection.review.trace import amount, between
 from lrejax.telemetry.finding import Finding, Severity
 from lrejax.telemetry.run import Channel
-from lrejax.telemetry.signals import evenly_spaced, sample_interval, stretches
+from lrejax.telemetry.signals import evenly_spaced, resolution, robust_spread, sample_interval, stretches
 from lrejax.telemetry.spectra import frame_amplitudes
 
 SHORTEST_WINDOW = 32
@@ -33,7 +33,7 @@ class Tone:
 
 
 def _peaks(values: np.ndarray, length: int, least: float) -> Iterator[tuple[float, float, int, int]]:
-    """(amplitude, cycles per sample, first, last sample) for each peak that holds over consecutive windows."""
+    """(amplitude, cycles per sample, first, last sample) for each peak that holds over two windows."""
     hop = length // 4
     amplitude = frame_amplitudes(values, length, hop)
     frames, top = np.arange(len(amplitude)), amplitude.shape[1] - 1
@@ -72,15 +72,19 @@ def _frequency(values: np.ndarray, near: float) -> float:
 
 
 def _measure(signal: Channel, frequency: float, first: int, last: int) -> Tone | None:
-    """Follows a peak out to where it falls to a third of its height, unless that is only a few cycles."""
+    """Follows a peak out to where it falls to 40% of its height, unless that is only a few cycles."""
     values = signal.values
-    noise = np.median(np.abs(np.diff(values, 2))) / 1.65
+    frequency = _frequency(values[first:last], frequency)
+    notch = np.convolve([1, -1], [1, -2 * np.cos(2 * np.pi * frequency), 1])
+    noise = robust_spread(np.convolve(values[first:last], notch, "valid")) / np.linalg.norm(notch)
     rough = _envelope(values, frequency, max(4, round(3 / frequency)))[first:last]
-    # A weak tone needs a longer average, to keep the noise in its envelope well under a third of it.
+    # A weak tone needs a longer average, to keep the noise in its envelope small beside it.
     length = int(np.clip((15 * noise / np.median(rough)) ** 2, max(4, 3 / frequency), (last - first) / 2))
     envelope = _envelope(values, frequency, length)
-    crest = first + int(envelope[first:last].argmax())
-    spans = stretches(envelope >= envelope[crest] / 3)
+    # Ignition, like any step, leaves a brief ring in the envelope, which must not be taken for its crest.
+    lasting = np.minimum(envelope, ndimage.median_filter(envelope, 3 * length | 1, mode="constant"))
+    crest = first + int(lasting[first:last].argmax())
+    spans = stretches(envelope >= 0.4 * lasting[crest])
     first, last = spans[np.searchsorted(spans[:, 0], crest, "right") - 1]
     if (last - first) * frequency < FEWEST_CYCLES:
         return None
@@ -102,13 +106,15 @@ def _lasts(amplitude: float, frequency: float, seconds: float, level: float) -> 
 
 
 def find_tones(channel: Channel, level: float) -> list[Tone]:
-    """The strongest tones on a signal of about this `level`. Windows of every length are tried, in octaves."""
+    """The strongest tones on a signal of about this `level`. Window lengths are tried in octaves."""
     if channel.time.size < 1.25 * SHORTEST_WINDOW:
         return []
     signal = evenly_spaced(channel)
     interval, peaks, length = sample_interval(signal), [], SHORTEST_WINDOW
+    # A slow change through a coarse converter's steps is a sawtooth, half a step high.
+    least = max(NOTED * level, resolution(channel.values) / 2)
     while 1.25 * length <= signal.time.size:
-        peaks.extend(_peaks(signal.values, length, NOTED * level))
+        peaks.extend(_peaks(signal.values, length, least))
         length *= 2
     tones: list[Tone] = []
     attempts = 0
@@ -155,13 +161,14 @@ def oscillations(pulse: Pulse, window: tuple[float, float], others: Sequence[Cha
         also = [c.name for c in others if _carried(c, tone.frequency, tone.start, tone.end)]
         message = (
             f"{source.name} oscillates at {tone.frequency:.{3 if tone.frequency < 1000 else 5}g} Hz for "
-            f"{tone.end - tone.start:.3g} s, by ±{amount(tone.amplitude, source.unit)} ({share:.1%} of its mean)."
+            f"{tone.end - tone.start:.2g} s, by ±{amount(tone.amplitude, source.unit)}, "
+            f"{share:.1%} of its mean."
         )
         figures = {"frequency": tone.frequency, "amplitude": tone.amplitude, "relative_amplitude": share}
         finding = Finding(
             "oscillation", severity, (source.name, *also), tone.start, tone.end, message, figures
         )
         findings.append(
-            replace(finding, message=f"{message} So does {', '.join(also)}.") if also else finding
+            replace(finding, message=f"{message} It also shows in {', '.join(also)}.") if also else finding
         )
     return findings

@@ -30,7 +30,7 @@ def window_means(run: Run, start: float, end: float) -> dict[str, WindowMean]:
         part = between(channel, start, end)
         if not part.time.size:
             continue
-        mean = float(part.values.mean(dtype=float))
+        mean = float(part.values[0]) + float((part.values - part.values[0]).mean(dtype=float))
         time, swing = part.time - part.time.mean(), part.values - mean
         slope = float(time @ swing / (time @ time)) if time.any() else 0.0
         means[name] = WindowMean(mean, float(np.std(swing - slope * time)), slope, channel.unit)
@@ -38,7 +38,7 @@ def window_means(run: Run, start: float, end: float) -> dict[str, WindowMean]:
 
 
 def tared(thrust: Channel, pulse: Pulse) -> tuple[Channel, float]:
-    """The thrust around a burn, above its zero before ignition, and how far that zero has moved afterwards."""
+    """The thrust around a burn, above its zero before ignition, and how far that zero has moved after."""
     before, after = (median_between(thrust, *rest) for rest in pulse.rest)
     zero = np.nan_to_num(after if pulse.lit_before else before)
     drift = 0.0 if pulse.lit_after else float(np.nan_to_num(after - zero))

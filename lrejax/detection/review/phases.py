@@ -14,7 +14,7 @@ SMOOTHING = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Phases:
-    """`smooth` is the burn's averaged rise. `reference` is the mainstage's trend, run back to the start's peak.
+    """`smooth` is the averaged rise. `reference` is the mainstage's trend, run back to the start's peak.
 
     `risen` is when the rise first reaches 90% of `reference`, and the start transient is looked for up to
     `started`. `steady` leaves out the overshoot and the tail-off, which begins at `tail_off`.
@@ -48,7 +48,7 @@ def _knees(pulse: Pulse, smooth: Channel, reach: float) -> tuple[float, float]:
 
 
 def _trend(mainstage: Channel, time: np.ndarray, level: float) -> np.ndarray:
-    """The early mainstage at `time`: its median, or its exponential decay run backward where that is higher."""
+    """The early mainstage at `time`: level if it climbs, and run backward if it decays."""
     if mainstage.time.size < 6:
         return np.full(time.shape, level)
     (early, first), (late, second) = (
@@ -77,8 +77,8 @@ def split(pulse: Pulse) -> Phases:
     peak, peak_time = float(opening.values[highest]), float(opening.time[highest])
     reference = float(_trend(early, np.array(min(peak_time, climbed + width)), pulse.level))
     # Pressure that holds after the spike, and is lost later, is the level to judge the spike by.
-    after_peak = median_between(smooth, (max(climbed, peak_time) + started) / 2, started)
-    reference = float(np.fmax(reference, after_peak if peak_time < (climbed + started) / 2 else np.nan))
+    if peak_time < (climbed + started) / 2:
+        reference = float(np.fmax(reference, median_between(smooth, (3 * peak_time + started) / 4, started)))
     target = min(0.9 * reference, peak)
     risen = crossing(opening, int((opening.values >= target).argmax()), target)
 

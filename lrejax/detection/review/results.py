@@ -15,6 +15,7 @@ FIGURE_TITLES = {
     "overshoot": "Overshoot",
     "chamber_pressure": "Chamber pressure, mean",
     "peak_chamber_pressure": "Chamber pressure, peak",
+    "resting_chamber_pressure": "Chamber pressure at rest",
     "thrust": "Thrust, mean",
     "peak_thrust": "Thrust, peak",
     "total_impulse": "Total impulse",

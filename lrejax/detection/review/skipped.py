@@ -23,10 +23,13 @@ _NEEDS = {
 
 def no_burn(run: Run, dead: Collection[str]) -> str:
     names = [c.name for role in (roles.CHAMBER_PRESSURE, roles.THRUST) for c in run.with_role(role)]
+    if working := [name for name in names if name not in dead]:
+        return f"No burn starts or ends in {' or '.join(working)}."
     if names:
-        return f"No burn starts or ends in {' or '.join(names)}."
-    working = "working " if dead else ""
-    return f"No {working}channel is known to be chamber pressure or thrust. A channel map gives the roles."
+        return (
+            f"Nothing moves in {' or '.join(names)}: either the engine did not fire, or it was not measured."
+        )
+    return "No channel is known to be chamber pressure or thrust. A channel map gives the roles."
 
 
 def _limits_of_rate(run: Run, burns: Sequence[Burn]) -> dict[str, str]:

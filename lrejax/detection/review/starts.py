@@ -10,17 +10,30 @@ from lrejax.telemetry import roles
 from lrejax.telemetry.finding import Finding, Severity
 from lrejax.telemetry.signals import stretches
 
-HARD_START, VIOLENT_START = 1.4, 1.8
-# A load cell on a springy stand overshoots a sudden thrust by up to 100% with nothing wrong.
+CLIPPED_START, HARD_START, VIOLENT_START = 1.2, 1.4, 1.8
+# A load cell on a springy stand overshoots a sudden thrust by up to 100% with nothing wrong. Its
+# ringing averages out, and a pressure spike does not.
 HARD_START_IN_THRUST = 2.1
 RELIGHT_WITHIN = 3.0
 
 
-def hard_start(pulse: Pulse, phases: Phases) -> list[Finding]:
+def _is_hard(pulse: Pulse, phases: Phases, is_clipped: bool) -> bool:
     ratio = phases.peak / phases.reference
-    limit = HARD_START_IN_THRUST if pulse.source.role == roles.THRUST else HARD_START
-    if ratio < limit or phases.peak - phases.reference < 4 * phases.scatter:
+    if phases.peak - phases.reference < 4 * phases.scatter:
+        return False
+    if is_clipped:
+        return ratio >= CLIPPED_START
+    if pulse.source.role != roles.THRUST:
+        return ratio >= HARD_START
+    averaged = between(phases.smooth, pulse.start, phases.started).values.max(initial=0.0)
+    return ratio >= HARD_START_IN_THRUST or averaged >= HARD_START * phases.reference
+
+
+def hard_start(pulse: Pulse, phases: Phases, is_clipped: bool) -> list[Finding]:
+    """`is_clipped` says that the sensor ran out of range at the peak, which is then higher than it reads."""
+    if not _is_hard(pulse, phases, is_clipped):
         return []
+    ratio = phases.peak / phases.reference
     rise, source = pulse.rise, pulse.source
     spans = stretches(rise.values >= (phases.peak + phases.reference) / 2)
     first, last = spans[np.searchsorted(rise.time[spans[:, 0]], phases.peak_time, "right") - 1]
@@ -29,6 +42,7 @@ def hard_start(pulse: Pulse, phases: Phases) -> list[Finding]:
         f"{source.name} spikes to {amount(phases.peak, source.unit)} above rest, {ratio:.1f} times the level "
         f"that follows, {1000 * (phases.peak_time - pulse.start):.0f} ms after ignition."
     )
+    message += " The sensor clips there, so the true peak is higher." * is_clipped
     figures = {"ratio": ratio, "peak": phases.peak, "width": float(rise.time[last - 1] - rise.time[first])}
     end = max(phases.peak_time, float(rise.time[last - 1]))
     return [Finding("hard_start", severity, (source.name,), phases.peak_time, end, message, figures)]

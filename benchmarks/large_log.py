@@ -1,0 +1,84 @@
+"""Memory, time and report size of `lrejax check` on a log of 50 channels, up to 2 million rows.
+
+    python benchmarks/large_log.py [--rows 250000 2000000] [--format csv] [--learn-first ROWS] [--json]
+
+Each size runs the command in a process of its own. The burn fills 90% of the log, which is the costly case.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow
+import pyarrow.csv
+import pyarrow.parquet
+
+CHANNELS, RATE, BLOCK = 50, 10_000.0, 50_000
+FREQUENCY = 730.0
+
+
+def blocks(rows):
+    generator = np.random.default_rng(0)
+    length = rows / RATE
+    for first in range(0, rows, BLOCK):
+        time = np.arange(first, min(rows, first + BLOCK)) / RATE
+        lit = np.clip((time - 0.05 * length) / 0.1, 0, 1) - np.clip((time - 0.95 * length) / 0.1, 0, 1)
+        ringing = 0.06 * np.sin(2 * np.pi * FREQUENCY * time) * (np.abs(time - length / 2) < 0.5)
+        signals = {"chamber_pressure [bar]": 30 * lit * (1 + ringing), "thrust [kN]": 20 * lit}
+        signals |= {f"sensor_{index} [V]": index * lit for index in range(len(signals), CHANNELS)}
+        noisy = {name: np.round(x + generator.normal(0, 0.1, time.size), 4) for name, x in signals.items()}
+        yield pyarrow.table({"time [s]": time, **noisy})
+
+
+def write_log(path, rows):
+    writer = pyarrow.csv.CSVWriter if path.suffix == ".csv" else pyarrow.parquet.ParquetWriter
+    with writer(path, next(blocks(rows)).schema) as file:
+        for block in blocks(rows):
+            file.write_table(block)
+
+
+def measure(folder, rows, suffix, options):
+    log, report, answer = folder / f"log.{suffix}", folder / "report.html", folder / "answer.json"
+    write_log(log, rows)
+    command = [sys.executable, "-m", "lrejax", "check", log, "--report", report, "--json", *options]
+    with answer.open("w") as output:
+        process = subprocess.Popen(command, stdout=output)
+        _, status, usage = os.wait4(process.pid, 0)
+    (run,) = json.loads(answer.read_text())["runs"]
+    found = [finding["frequency"] for finding in run["findings"] if finding["kind"] == "oscillation"]
+    if os.waitstatus_to_exitcode(status) != 1 or not np.allclose(found or 0, FREQUENCY, rtol=0.01):
+        raise SystemExit(f"The {FREQUENCY} Hz oscillation was not found in {rows} rows: {run['findings']}")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {
+        "rows": rows,
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
+        "peak_megabytes": round(peak / 1e6),
+        "memory_over_numbers": round(peak / (8 * CHANNELS * rows), 2),
+        "report_megabytes": round(report.stat().st_size / 1e6, 1),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, nargs="+", default=[250_000, 500_000, 1_000_000, 2_000_000])
+    parser.add_argument("--format", choices=["csv", "parquet"], default="csv")
+    parser.add_argument("--learn-first", metavar="ROWS", help="run a detector too")
+    parser.add_argument("--json", action="store_true")
+    arguments = parser.parse_args()
+    options = ["--learn-first", arguments.learn_first] if arguments.learn_first else []
+    with tempfile.TemporaryDirectory() as folder:
+        results = [measure(Path(folder), rows, arguments.format, options) for rows in arguments.rows]
+    if arguments.json:
+        print(json.dumps(results, indent=2))
+        return
+    for row in [list(results[0]), *(result.values() for result in results)]:
+        print("".join(f"{cell:>21}" for cell in row))
+
+
+if __name__ == "__main__":
+    main()
