@@ -10,6 +10,7 @@ from lrejax.errors import LrejaxError
 
 # A command's module imports the heavy libraries inside its `command`, so that --help starts at once.
 COMMANDS: tuple[str, ...] = (
+    "combust",
     "fit",
     "inspect",
     "check",

@@ -189,7 +189,7 @@ def _perform(oxidizer: Reactant, fuel: Reactant, frozen: bool, feed: Feed) -> Co
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def performance(oxidizer: Reactant, fuel: Reactant, frozen: bool, feed: Feed) -> Combustion:
-    """`combust` for arrays of one shape, in chunks that fit the cache. A failed point keeps what was reached."""
+    """`combust` on arrays of one shape, in chunks that fit the cache. Failed points are not blanked."""
     shape, size = feed.pressure.shape, feed.pressure.size
     count = max(-(-size // CHUNK), 1)
     width = -(-size // count)

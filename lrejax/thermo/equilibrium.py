@@ -128,10 +128,10 @@ def _sum(values: BySpecies) -> Points:
 
 
 def _eliminate(rows: list[list[Array]], carbon: int | None, sooty: Array | None) -> list[Array]:
-    """Gaussian elimination of augmented rows. The elements' block is positive definite, so it needs no pivots.
+    """Gaussian elimination of augmented rows, without pivots: the elements' block is positive definite.
 
     Carbon's potential, counted from graphite's, is solved last and cannot be positive: where it would be,
-    graphite forms, and the potential is zero in place of the gas holding all carbon. `sooty` fixes that choice.
+    graphite forms and it is zero, and the gas no longer holds all carbon. `sooty` fixes that choice.
     """
     size = len(rows)
     order = sorted(range(size), key=lambda i: i == carbon)
@@ -195,7 +195,7 @@ def equilibrate(
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def track(products: Products, hold: Hold, conditions: Conditions, solution: State) -> State:
-    """`solution`, an equilibrium at `conditions`, with its derivatives of every order with respect to them."""
+    """`solution`, an equilibrium at `conditions`, with derivatives of every order with respect to them."""
     return solution
 
 

@@ -5,6 +5,7 @@ from lrejax.thermo.interface import Fluid, Properties
 from lrejax.thermo.liquid import Liquid
 from lrejax.thermo.measured import MeasuredGas
 from lrejax.thermo.reactants import PROPELLANTS, Propellant, Reactant, propellant
+from lrejax.thermo.real import RealFluid, real_fluid
 
 __all__ = [
     "PROPELLANTS",
@@ -16,6 +17,8 @@ __all__ = [
     "Propellant",
     "Properties",
     "Reactant",
+    "RealFluid",
     "combustion_gas",
     "propellant",
+    "real_fluid",
 ]

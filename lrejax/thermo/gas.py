@@ -4,14 +4,13 @@ import functools
 import math
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array
 
 from lrejax.errors import InputError
 from lrejax.thermo import gas_tables as tables
-from lrejax.thermo.interface import Properties, smooth_floor
+from lrejax.thermo.interface import Properties, floats, smooth_floor
 from lrejax.thermo.measured import MeasuredGas
 from lrejax.thermo.reactants import Propellant
 from lrejax.thermo.species import HIGHEST_TEMPERATURE
@@ -19,10 +18,6 @@ from lrejax.thermo.splines import Spline
 
 _COLDEST = 100.0  # K: the temperature given to propellant that has not burnt
 _FRACTION_SLACK = 1 / tables.FRACTION_CELLS  # an integrator may overshoot 0 or 1 a little
-
-
-def floats(*values: ArrayLike) -> list[Array]:
-    return jnp.broadcast_arrays(*(jnp.asarray(value, float) for value in values))
 
 
 class Nozzle:
@@ -113,7 +108,7 @@ _gases = functools.cache(CombustionGas)
 def combustion_gas(
     oxidizer: Propellant, fuel: Propellant, measured: MeasuredGas | None = None
 ) -> CombustionGas:
-    """The gas that two propellants burn to. Its table takes a few seconds to make, once: it is kept on disk."""
+    """The gas that two propellants burn to. Its table takes seconds to make, and is kept on disk."""
     # The table is a constant even where an engine is loaded inside a traced function.
     with jax.core.eval_context():
         return _gases(oxidizer, fuel, measured)

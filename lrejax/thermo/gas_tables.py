@@ -76,7 +76,7 @@ def area_nodes(nominal: float) -> list[float]:
 
 
 def through_area_nodes(nominal: float, coefficients: list[np.ndarray]) -> np.ndarray:
-    """The quadratic in `widening` through thrust coefficients at `area_nodes`, its terms along a last axis."""
+    """The quadratic in `widening` through thrust coefficients at `area_nodes`, terms along a last axis."""
     powers = np.vander([widening(node, nominal) for node in area_nodes(nominal)], increasing=True)
     return np.stack(coefficients, axis=-1) @ np.linalg.inv(powers).T
 
@@ -185,7 +185,7 @@ def _cached(compute: Callable[..., np.ndarray], *arguments: Reactant | float) ->
 
 
 def gas_nodes(oxidizer: Reactant, fuel: Reactant) -> np.ndarray:
-    """By oxidiser fraction and pressure: the reference temperature, the warming from it at zero enthalpy, 1/cp,
+    """By oxidiser fraction and pressure: the reference temperature, the warming at zero enthalpy, 1/cp,
     the gas constant and its slope, and gamma and its slope. The slopes multiply the saturated warming.
     """
     return _cached(_gas_nodes, oxidizer, fuel)

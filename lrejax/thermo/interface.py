@@ -1,8 +1,8 @@
 """What every fluid of an engine offers.
 
-`enthalpy` is in J/kg above the propellants' reference state, so stored propellant is near zero and a mixture's
-is the sum by mass. `oxidizer_fraction` is the oxidiser's share of the mass. Every method works element by
-element, and its values and derivatives stay finite outside the range that `covers` accepts.
+`enthalpy` is in J/kg above the propellants' reference state, so stored propellant is near zero and a
+mixture's is the sum by mass. `oxidizer_fraction` is the oxidiser's share of the mass. Every method is
+elementwise, and its values and derivatives stay finite outside the range that `covers` accepts.
 """
 
 from typing import NamedTuple, Protocol
@@ -26,6 +26,10 @@ class Fluid(Protocol):
     ) -> Properties: ...
 
     def covers(self, pressure: ArrayLike, enthalpy: ArrayLike, oxidizer_fraction: ArrayLike) -> Array: ...
+
+
+def floats(*values: ArrayLike) -> list[Array]:
+    return jnp.broadcast_arrays(*(jnp.asarray(value, float) for value in values))
 
 
 def smooth_floor(value: ArrayLike, floor: float, width: float) -> Array:

@@ -10,16 +10,17 @@ from lrejax.thermo.interface import LOWEST_GAMMA, Properties
 from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT, Propellant
 from lrejax.units import STANDARD_ATMOSPHERE
 
-_REFERENCE_PRESSURE = 1e5
 _TROUTON = 10.6  # the entropy of boiling at one atmosphere, over R
 
 
 class Liquid:
-    """A propellant that neither boils nor expands with heat: right for storables and for short cryogenic lines."""
+    """A propellant that neither boils nor expands with heat: right for storables and short cold lines."""
 
     def __init__(self, propellant: Propellant) -> None:
         self.propellant = propellant
         self._temperature = propellant.reactant.temperature
+        # The stored state is at 1 bar, unless the liquid needs far more than that to exist.
+        self._pressure = propellant.vapor_pressure if propellant.vapor_pressure > 2e5 else 1e5
         if propellant.latent_heat is None:
             self._steepness = max(_TROUTON - math.log(propellant.vapor_pressure / STANDARD_ATMOSPHERE), 1.0)
         else:
@@ -29,7 +30,7 @@ class Liquid:
         self, pressure: ArrayLike, enthalpy: ArrayLike, oxidizer_fraction: ArrayLike = 0.0
     ) -> Properties:
         pressure, enthalpy = jnp.broadcast_arrays(pressure, enthalpy)
-        liquid, rise = self.propellant, pressure - _REFERENCE_PRESSURE
+        liquid, rise = self.propellant, pressure - self._pressure
         return Properties(
             density=liquid.density + rise * (liquid.density / liquid.bulk_modulus),
             temperature=self._temperature + (enthalpy - rise / liquid.density) / liquid.specific_heat,
@@ -51,7 +52,7 @@ class Liquid:
 
     def enthalpy(self, pressure: ArrayLike, temperature: ArrayLike) -> Array:
         heat = self.propellant.specific_heat * (jnp.asarray(temperature) - self._temperature)
-        return heat + (pressure - _REFERENCE_PRESSURE) / self.propellant.density
+        return heat + (pressure - self._pressure) / self.propellant.density
 
     def vapor_pressure(self, temperature: ArrayLike) -> Array:
         """Clausius and Clapeyron's law through the propellant's own vapour pressure."""

@@ -1,4 +1,4 @@
-"""Measured products of a gas generator, which replace equilibrium where the chemistry is too slow to reach it."""
+"""Measured products of a gas generator, for mixtures whose chemistry is too slow to reach equilibrium."""
 
 from dataclasses import dataclass, fields
 
@@ -14,7 +14,7 @@ _MARGIN = 0.02  # the measured trend continues this far, so that the spline is e
 
 @dataclass(frozen=True)
 class MeasuredGas:
-    """Temperature (K), gas constant (J/(kg K)) and gamma at rising mixture ratios, taken to hold at any pressure."""
+    """Temperature (K), gas constant (J/(kg K)) and gamma at rising mixture ratios, for any pressure."""
 
     mixture_ratio: tuple[float, ...]
     temperature: tuple[float, ...]

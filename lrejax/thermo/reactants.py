@@ -94,15 +94,15 @@ class Propellant:
 # saturated liquid) and no isopropanol (CRC Handbook). Liquid properties of LOX, LH2, CH4, N2O and ethanol are
 # CoolProp's, with the latent heat that gives the slope of its vapour pressure; the others are typical values.
 PROPELLANTS = (
-    Propellant("LOX", Reactant("O2", -12979.0, 90.17), 1141.3, 9.33e8, 1699.0, 101_130.0, 7090.0),
+    Propellant("LOX", Reactant("O2", -12979.0, 90.17), 1141.3, 9.33e8, 1699.0, 101_140.0, 7071.0),
     Propellant("LH2", Reactant("H2", -9012.0, 20.27), 70.83, 8.75e7, 9729.0, 101_290.0, 1012.0),
     Propellant("RP-1", Reactant("CH1.95", -24717.7), 805.0, 1.35e9, 2010.0, 200.0, 48_000.0),
-    Propellant("CH4", Reactant("CH4", -89233.0, 111.643), 422.4, 7.57e8, 3481.0, 101_120.0, 8530.0),
+    Propellant("CH4", Reactant("CH4", -89233.0, 111.643), 422.4, 7.57e8, 3481.0, 101_120.0, 8539.0),
     Propellant("N2O4", Reactant("N2O4", -17549.0), 1433.0, 1.4e9, 1550.0, 120_000.0, 33_000.0),
     Propellant("UDMH", Reactant("C2H8N2", 48900.0), 786.0, 1.22e9, 2730.0, 22_300.0, 35_000.0),
     Propellant("MMH", Reactant("CH6N2", 54200.0), 870.0, 2.08e9, 2930.0, 6_600.0, 40_400.0),
-    Propellant("ethanol", Reactant("C2H5OH", -277510.0), 785.1, 1.025e9, 2434.0, 7_885.0, 42_600.0),
-    Propellant("N2O", Reactant("N2O", 71022.6), 742.9, 5.3e7, 3840.0, 5_652_000.0, 16_500.0),
+    Propellant("ethanol", Reactant("C2H5OH", -277510.0), 785.0, 1.022e9, 2435.0, 7_886.0, 42_660.0),
+    Propellant("N2O", Reactant("N2O", 71022.6), 742.9, 9.16e7, 3915.0, 5_652_000.0, 16_380.0),
     Propellant("isopropanol", Reactant("C3H8O", -318100.0), 781.0, 1.01e9, 2600.0, 5_900.0, 45_400.0),
 )
 
