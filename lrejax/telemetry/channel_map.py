@@ -29,7 +29,7 @@ def _known_role(role: str) -> str:
 
 def _time_unit(unit: str) -> str:
     if quantity_of(unit) != "time":
-        raise ValueError(f"'{unit}' is not one of s, ms, us, ns, min and h.")
+        raise ValueError(f"'{unit}' is not one of s, ms, us, ns, min, h and day.")
     return standard_spelling(unit)
 
 

@@ -130,11 +130,11 @@ def _aligned(parts: Parts, names: Sequence[str]) -> Parts:
         offset, correlation = estimate_offset(reference, channel)
         if correlation < _LEAST_CORRELATION:
             raise InputError(
-                f"'{channel.name}' and '{reference.name}' share no clear event (correlation {correlation:.2f}). "
-                "Under [join], align other channels or give offsets."
+                f"'{channel.name}' and '{reference.name}' share no clear event "
+                f"(correlation {correlation:.2f}). Under [join], align other channels or give offsets."
             )
         label, part = parts[index]
-        message = f"Added {offset:.6g} s to the times of {label}, so that '{channel.name}' matches '{reference.name}'."
+        message = f"Added {offset:.6g} s to {label}, so that '{channel.name}' matches '{reference.name}'."
         found = note("clock_offset", "info", message, offset=offset, correlation=correlation)
         parts[index] = label, part.shifted(offset).noting([found])
     return parts

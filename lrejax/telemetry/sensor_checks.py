@@ -117,8 +117,9 @@ def _clipped_at(trace: _Trace, limit: float) -> Finding | None:
     nearest = counts[-3:] if limit == trace.high else counts[:3]
     if len(levels) < _FEWEST_SAMPLES or count < 3 * nearest.max() or not _is_noisy(trace.values):
         return None
-    # A few equal samples are chance where the resolution is coarse.
-    if count < _FEWEST_SAMPLES and nearest.max() + np.median(counts) > 2:
+    # With a coarse converter a few equal samples are chance, and a plateau quieter than one step is flat.
+    is_chance = count < _FEWEST_SAMPLES and nearest.max() + np.median(counts) > 2
+    if is_chance or (len(levels) < 200 and np.mean(trace.steps[~at_limit[1:]] != 0) < 0.3):
         return None
     message = (
         f"It is cut off at {trace.shown(limit)} in {counted(count, 'sample')}; the true values lie beyond."
@@ -221,8 +222,8 @@ def _zero_shift(trace: _Trace) -> Iterator[Finding]:
     scatter = max(np.median(np.abs(part - np.median(part))) for part in (before, after))
     if abs(shift) > max(0.01 * span, 3 * scatter, 10 * drift, 1.5 * trace.resolution * (trace.noise == 0)):
         message = (
-            f"It rests at {trace.shown(np.median(before))} before the test and {trace.shown(np.median(after))} "
-            f"after, a shift of {abs(shift) / span:.1%} of its range."
+            f"It rests at {trace.shown(np.median(before))} before the test and "
+            f"{trace.shown(np.median(after))} after, a shift of {abs(shift) / span:.1%} of its range."
         )
         yield trace.finding("zero_shift", -len(after), -1, message, shift=shift)
 

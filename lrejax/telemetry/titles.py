@@ -45,7 +45,7 @@ def split_title(title: str) -> tuple[str, str]:
             return match[1], match[2].strip()
     if match := _SUFFIX.fullmatch(title):
         unit = f"{match[1]}/s" if match[1] else match[2]
-        is_word = unit.lower() in ("min", "second", "count", "oc", "ft", "amp")
+        is_word = unit.lower() in ("min", "second", "count", "oc", "ft", "amp", "day")
         return title, unit if quantity_of(unit) and not is_word else ""
     return title, ""
 
@@ -72,8 +72,9 @@ def made_unique(names: Sequence[str]) -> list[str]:
     return unique
 
 
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).strip().casefold())
+def folded(name: str) -> str:
+    """The same for spellings of a name that differ in case, spacing or Unicode form."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).strip(" .\0").casefold())
 
 
 def match_name(typed: str, names: Iterable[str]) -> str | None:
@@ -81,8 +82,8 @@ def match_name(typed: str, names: Iterable[str]) -> str | None:
     known = list(names)
     if typed in known:
         return typed
-    for wanted in (_folded(typed), _folded(split_title(typed)[0])):
-        if len(found := [name for name in known if _folded(name) == wanted]) == 1:
+    for wanted in (folded(typed), folded(split_title(typed)[0])):
+        if len(found := [name for name in known if folded(name) == wanted]) == 1:
             return found[0]
     return None
 

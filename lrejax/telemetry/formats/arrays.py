@@ -14,6 +14,7 @@ from lrejax.telemetry.formats.table import on_clock, tabulate
 from lrejax.telemetry.joining import merge
 from lrejax.telemetry.recording import Recording, note
 from lrejax.telemetry.titles import bare_unit, match_name, stated_rate
+from lrejax.units import quantity_of
 
 _UNIT_KEYS = ("unit_string", "units", "unit", "ni_unitdescription")
 _STEP_KEYS = ("wf_increment", "dt", "delta_t", "sample_interval", "sample_period")
@@ -87,6 +88,8 @@ def _columns(array: Array) -> Iterator[Column]:
             names = _strings(array.first(_NAME_KEYS))[:1] or list(array.group[-1:]) or names
     for index, (name, part) in enumerate(zip(names, parts, strict=True)):
         unit = units[index] if len(units) == len(parts) else units[0] if len(units) == 1 else ""
+        if (name == "t" or name.lower().startswith("time")) and quantity_of(unit) != "time":
+            unit = ""  # it was the unit of the samples beside it
         if part.ndim == 1:
             yield Column.titled(name, part, bare_unit(unit))
 

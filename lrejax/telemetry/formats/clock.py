@@ -14,7 +14,7 @@ from lrejax.telemetry.recording import note
 from lrejax.telemetry.titles import find_name, words
 from lrejax.units import quantity_of, standard_spelling
 
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "day": 86_400.0}
 _TIME_WORDS = {"time", "times", "timestamp", "timestamps", "datetime", "elapsed", "epoch", "zeit", "tiempo"}
 _LESSER_WORDS = {"t", "ts", "tout", "date", "utc", "unix", "uptime", "runtime", "clock", "stamp", "temps"}
 _COUNTERS = re.compile(
@@ -58,7 +58,10 @@ def advancing(column: Column) -> float:
 
 
 def _unit_of(column: Column) -> str | None:
-    spellings = [column.unit, *(word for word in words(column.name) if word not in ("h", "min", "second"))]
+    spellings = [
+        column.unit,
+        *(word for word in words(column.name) if word not in ("h", "min", "second", "day")),
+    ]
     return next((standard_spelling(unit) for unit in spellings if quantity_of(unit) == "time"), None)
 
 
@@ -100,7 +103,9 @@ def _is_steady(column: Column) -> bool:
 def is_counter(column: Column) -> bool:
     """Whether the column only numbers the rows."""
     named = column.is_numbers and not column.unit and _COUNTERS.fullmatch(column.name.lower())
-    return bool(named) and len(column.values) > 1 and bool(np.all(np.diff(column.values) == 1))
+    if not named or len(column.values) < 2 or re.fullmatch(r"column_(?!1$)\d+", column.name):
+        return False
+    return bool(column.values[0] % 1 == 0 and np.all(np.diff(column.values) == 1))
 
 
 def time_columns(columns: Sequence[Column], settings: TimeSettings) -> list[Column]:
@@ -125,7 +130,7 @@ def time_columns(columns: Sequence[Column], settings: TimeSettings) -> list[Colu
     lesser = [c for c in columns[:1] if _naming(c) and len(steps := _steps(c)) and np.mean(steps >= 0) > 0.9]
     unnamed = [
         column
-        for column in columns
+        for column in columns[: 2 if is_counter(columns[0]) else 1]
         if column.is_numbers and _COUNTERS.fullmatch(column.name.lower()) and advancing(column) > 0.9
     ]
     unnamed = sorted(filter(_is_steady, unnamed), key=is_counter)
@@ -167,8 +172,11 @@ def clock_of(column: Column, settings: TimeSettings, others: Sequence[Column] = 
     if unit := _epoch_unit(column, settings.unit):
         return _from_epoch(column, _SECONDS[unit])
     unit = settings.unit or _unit_of(column) or _unit_from_dates(column, others)
-    if not unit and "date" in column.name.lower() and _SPREADSHEET_DAYS[0] < known[0] < _SPREADSHEET_DAYS[1]:
-        return _from_epoch(column, 86_400, zero=25_569)
+    if unit in (None, "day") and _SPREADSHEET_DAYS[0] < known[0] < _SPREADSHEET_DAYS[1]:
+        # As seconds since midnight, such small steps would mean more than 25 kHz.
+        is_days = len(known) > 1 and np.ptp(known) / (len(known) - 1) < 4e-5
+        if unit or is_days or "date" in column.name.lower():
+            return _from_epoch(column, _SECONDS["day"], zero=25_569)
     scale = _SECONDS[unit or "s"]
     stamps = (
         column.values
@@ -185,7 +193,8 @@ def clock_of(column: Column, settings: TimeSettings, others: Sequence[Column] = 
     if len(known) < 2 or np.median(np.diff(known)) <= 1:
         return clock
     message = (
-        f"'{column.name}' holds whole numbers with no unit, taken as {'seconds' if clock.timed else 'counts'}. "
+        f"'{column.name}' holds whole numbers with no unit, "
+        f"taken as {'seconds' if clock.timed else 'counts'}. "
         'If they are milliseconds, set unit = "ms" under [time] in a channel map.'
     )
     return replace(clock, notes=[note("time_unit", "warning", message)])

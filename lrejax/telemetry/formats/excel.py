@@ -68,7 +68,7 @@ def _only_log(workbook: Any, settings: ChannelMap) -> Recording:
     logs = {title: log for title, log in logs.items() if log.timed} or logs
     if len(logs) > 1:
         raise InputError(
-            f"Several sheets hold a log: {', '.join(logs)}. Name one with sheet under [file] in a channel map."
+            f"Several sheets hold a log: {', '.join(logs)}. Set sheet under [file] in a channel map."
         )
     if not logs:
         raise errors[0] if errors else InputError("It has no rows of numbers.")

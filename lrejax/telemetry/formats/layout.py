@@ -111,11 +111,12 @@ def _with_groups(names: list[str], groups: Row) -> list[str]:
 
 def _refuse_misfit_header(above: dict[int, Row], data: Row) -> None:
     """One line above the data is meant as its header, even if it has too few names."""
-    if len(above) != 1:
+    header = next(iter(above.values()), ())
+    if len(above) != 1 or any(map(is_reading, header)):
         return
-    names = _filled(next(iter(above.values())))
+    names = _filled(header)
     split_at_decimal_commas = names == 1 and len(data) == 2 and all(c.lstrip("-").isdigit() for c in data)
-    if names > 1 or (split_at_decimal_commas and " " not in next(iter(above.values()))[0].partition(" (")[0]):
+    if names > 1 or (split_at_decimal_commas and " " not in header[0].partition(" (")[0]):
         raise InputError(
             f"The header has {names} of the {_filled(data)} names that the rows need. Under [file] in a "
             "channel map, set separator if commas mark decimals, or else list the columns in names."

@@ -1,5 +1,6 @@
 """LabVIEW measurement files, with no, one or several time columns, in one segment or many."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,8 @@ def read(path: Path, settings: ChannelMap) -> Recording:
     content = path.read_text(settings.file.encoding, errors="replace")
     if "\nChannels" not in content:
         return text.read(path, settings)
+    # To lvm_read a blank line opens a segment, which one among the rows of numbers does not.
+    content = re.sub(r"\n[ \t]*(?=\n[\t,]?[-+.\d])", "", re.sub(r" +\n", "\n", content))
     whole, _, last = content.rpartition("\n")
     before = whole[whole.rfind("\n") + 1 :]
     is_cut = bool(last.strip()) and len(last) < len(before) - 1

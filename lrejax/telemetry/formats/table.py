@@ -17,7 +17,7 @@ from lrejax.telemetry.formats.timebase import timebase
 from lrejax.telemetry.joining import merge
 from lrejax.telemetry.recording import Recording, counted, note
 from lrejax.telemetry.run import Channel
-from lrejax.telemetry.titles import bare_unit, find_name, words
+from lrejax.telemetry.titles import bare_unit, find_name, folded, words
 
 _KEY_WORDS = {
     "channel",
@@ -100,7 +100,7 @@ def _long_columns(
         return max(keys, key=lambda column: column.is_text), values[0]
     if len(numeric) != 1:
         return None
-    for key in (column for column in columns if column.is_text and not column.values.null_count):
+    for key in (c for c in columns if c.is_text and not c.values.null_count and bare_unit(c.name)):
         codes = pc.index_in(key.values, pc.unique(key.values)).to_numpy()
         takes_turns = np.mean(np.diff(codes) != 0) > 0.3 if len(codes) > 1 else False
         restarts = np.any((np.diff(clock.stamps) < 0) & (np.diff(codes) != 0))
@@ -120,11 +120,15 @@ def _from_long(clock: Clock, key: Column, value: Column, columns: Sequence[Colum
             f"'{key.name}' and '{value.name}' do not hold channel names and their values. "
             'Name those columns under [file] in a channel map: long = ["channel", "value"].'
         )
-    codes = pc.index_in(labels, names).fill_null(len(names)).to_numpy()
+    spellings: dict[str, int] = {}
+    same = [spellings.setdefault(folded(name), index) for index, name in enumerate(names.to_pylist())]
+    codes = np.array([*same, len(names)])[pc.index_in(labels, names).fill_null(len(names)).to_numpy()]
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     units = next((c.values for c in columns if c.is_text and c.name.lower() in ("unit", "units")), None)
     parts = []
     for name, rows in zip(names.to_pylist(), groups, strict=False):
+        if not len(rows):
+            continue
         unit = bare_unit(units[int(rows[0])].as_py() or "") if units is not None else ""
         column = Column.titled(name, value.values[rows], unit or value.unit)
         parts.append(("", on_clock(replace(clock, stamps=clock.stamps[rows]), [column])))

@@ -26,6 +26,8 @@ _LAYOUT_LINES = 1000
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _MONITOR_STAMP = re.compile(r"^(\d\d:\d\d:\d\d\.\d+) ->\s*")
 _SPACES = re.compile(r"(?<![:=\s])\s+(?![\s(\[])")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_OPENS_CELL = re.compile(r'(^|[,;\t|])"[^",;\t][^"]*$')
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 
 
@@ -44,7 +46,7 @@ class _Lines:
         try:
             while line := self._text.readline(_LONGEST_LINE):
                 if size > _BLOCK_CHARACTERS:
-                    yield block
+                    yield _rejoined(block)
                     block, size = [], 0
                 block.append(line)
                 size += len(line)
@@ -54,11 +56,23 @@ class _Lines:
         while len(block) > 1 and block[-1].endswith("\0"):
             self.cut = True
             block.pop()
-        yield block
+        yield _rejoined(block)
+
+
+def _rejoined(lines: list[str]) -> list[str]:
+    """A quoted cell may hold line breaks. A quote that nothing closes soon is noise, and joins nothing."""
+    opening = [index for index, line in enumerate(lines) if '"' in line and line.count('"') % 2]
+    for first, last in reversed(list(zip(opening[::2], opening[1::2], strict=False))):
+        plain = sum('"' not in line for line in lines[first:last])
+        if plain <= 2 and _OPENS_CELL.search(lines[first]) and not _OPENS_CELL.search(lines[last]):
+            lines[first : last + 1] = ["".join(lines[first : last + 1]).replace("\n", " ", last - first)]
+    return lines
 
 
 def _split(line: str, separator: str) -> list[str]:
     line = line.rstrip("\n")
+    if "\x1b" in line:
+        line = _COLOUR.sub("", line)
     if " ->" in line:
         line = _MONITOR_STAMP.sub(rf"\1{separator}", line)
     if '"' in line and len(line) < csv.field_size_limit():

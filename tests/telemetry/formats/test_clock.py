@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from lrejax import InputError
+
+
+def table(title, stamps):
+    return f"{title};p\n" + "".join(f"{stamp};{row}.5\n" for row, stamp in enumerate(stamps))
+
+
+@pytest.mark.parametrize(
+    ("title", "stamps"),
+    [
+        ("Time (ms)", [0, 500, 1000]),
+        ("time_us", [0, 500_000, 1_000_000]),
+        ("millis", [0, 500, 1000]),
+        ("T", [0, 0.5, 1]),
+        ("idx", [0.0, 0.5, 1.0]),
+        ("timestamp", [1_700_000_000_000, 1_700_000_000_500, 1_700_000_001_000]),
+        ("timestamp", [45365 + k / 172_800 for k in range(3)]),
+        ("when", ["2024-03-31T01:59:59.5+01:00", "2024-03-31T03:00:00+02:00", "2024-03-31T01:00:00.5Z"]),
+        ("when", ["12/31/2024 11:59:59.5 PM", "1/1/2025 12:00:00 AM", "1/1/2025 12:00:00.5 AM"]),
+        ("when", ["01.02.2024 23:59:59,5", "02.02.2024 00:00:00,0", "02.02.2024 00:00:00,5"]),
+        ("when", ["01/02/2024 10:00:00", "01/02/2024 10:00:00.5", "01/02/2024 10:00:01"]),
+        ("when", ["3 Feb 2024 10:00:00", "3 Feb 2024 10:00:00.5", "3 Feb 2024 10:00:01"]),
+        ("when", ["23:59:59.5", "00:00:00.0", "00:00:00.5"]),
+        ("when", ["59:59.5", "00:00.0", "00:00.5"]),
+        ("Date;Time", ["2024-02-01;23:59:59.5", "2024-02-02;00:00:00", "2024-02-02;00:00:00.5"]),
+        ("sample;time", ["1;0", "2;0.5", "3;1"]),
+    ],
+)
+def test_spellings_of_time(read_text, title, stamps):
+    run = read_text(table(title, stamps))
+    assert list(run.channels) == ["p"]
+    assert run.timed
+    assert_allclose(run["p"].time, [0, 0.5, 1], atol=2e-6)
+
+
+def test_epoch_times_are_exact_to_the_millisecond(read_text):
+    run = read_text(table("time", [1.7e9 + k / 1000 for k in range(3000)]))
+    assert_array_equal(run["p"].time, np.arange(3000) / 1000)
+
+
+def test_an_order_of_day_and_month_that_matters_is_asked_for(read_text):
+    text = table("when", ["01/02/2024 23:59:59", "02/02/2024 00:00:00"])
+    with pytest.raises(InputError, match="day_first"):
+        read_text(text)
+    assert read_text(text, "[time]\nday_first = true")["p"].time[1] == 1
+
+
+def test_a_temperature_called_t_is_no_clock(read_text):
+    run = read_text("T,p\n20.1,1\n20.4,2\n20.2,3\n20.3,4\n")
+    assert (list(run.channels), run.timed) == (["T", "p"], False)
+
+
+def test_dates_tell_the_unit_of_a_bare_time_column(read_text):
+    run = read_text(table("date;time", [f"2024-01-01 10:00:0{k // 2};{500 * k}" for k in range(12)]))
+    assert run["p"].time[1] == 0.5
+
+
+def test_the_map_names_the_clock(read_text):
+    text = table("a", [0, 7, 8])
+    assert read_text(text, '[time]\ncolumn = "A"\nunit = "ms"\noffset = 2')["p"].time[1] == 2.007
+    assert read_text(text, '[time]\nrate = "2 kHz"')["p"].time[1] == 0.0005
+    stamps = ["20240101_100000", "20240101_100002"]
+    assert read_text(table("a", stamps), '[time]\ncolumn = "a"\nformat = "%Y%m%d_%H%M%S"')["p"].time[1] == 2
+
+
+def test_a_rate_above_the_header_times_the_rows(read_text):
+    assert read_text("Sample rate: 2 kHz\na,b\n1,5\n3,4\n2,6\n")["a"].time[1] == 0.0005
+
+
+def test_whole_second_stamps_are_spread(read_text):
+    true = 3.7 + np.arange(45) / 10
+    run = read_text(table("Timestamp", [f"2025-01-01 10:00:0{int(t + 1e-9)}" for t in true]))
+    assert_allclose(run["p"].time, true - true[0], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("changes", "order"),
+    [
+        ({20: 21, 21: 20}, [*range(20), 21, 20, *range(22, 60)]),
+        ({30: 0}, range(60)),
+        ({30: 9000}, range(60)),
+        ({row: row - 40 for row in range(40, 60)}, range(60)),
+        ({59: 0}, range(59)),
+    ],
+    ids=["swap", "glitch back", "glitch ahead", "restart", "last row"],
+)
+def test_time_running_backward_is_mended_and_reported(read_text, changes, order):
+    run = read_text(table("time [s]", [changes.get(row, row) for row in range(60)]))
+    assert_array_equal(run["p"].values - 0.5, order)
+    assert_array_equal(run["p"].time, range(len(order)))
+    assert [note.kind for note in run.notes] == ["time_backward"]
+
+
+@pytest.mark.parametrize("header", ["time,channel,value\n", "Time,Messstelle,Wert\n", ""])
+@pytest.mark.parametrize("by_channel", [False, True])
+def test_a_long_table_gives_each_channel_its_own_times(read_text, header, by_channel):
+    samples = [(k / 10, "pc", k) for k in range(20)] + [(k / 5, "thrust", -k) for k in range(10)]
+    text = header + "".join(
+        f"{t},{name},{v}\n" for t, name, v in (samples if by_channel else sorted(samples))
+    )
+    run = read_text(text, None if header else '[file]\nnames = ["time", "channel", "value"]')
+    assert_array_equal(run["pc"].values, range(20))
+    assert_array_equal(run["thrust"].time, np.arange(10) / 5)
+    assert not run.notes
+
+
+def test_a_column_of_phases_does_not_make_a_long_table(read_text):
+    run = read_text(
+        "time,phase,pc\n" + "".join(f"{k},{'idle' if k < 5 else 'burn'},{k}\n" for k in range(10))
+    )
+    assert list(run.channels) == ["pc"]
+
+
+def test_channels_at_different_rates(read_text):
+    run = read_text("time,fast,slow\n" + "".join(f"{k},{k},{'' if k % 5 else k}\n" for k in range(20)))
+    assert_array_equal(run["slow"].time, [0, 5, 10, 15])
+    run = read_text("time [s],fast,time [s],slow\n0,1,0,5\n1,2,2,6\n2,3,,\n3,4\n4,5\n")
+    assert_array_equal(run["fast"].time, range(5))
+    assert_array_equal(run["slow"].time, [0, 2])
+    assert not run.notes
