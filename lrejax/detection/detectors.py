@@ -12,13 +12,15 @@ from lrejax.detection.frames import Frames, Table, common_clock, usual_interval
 from lrejax.detection.good_runs import LEAST_ROWS, long_enough, shared_signals
 from lrejax.detection.methods.base import Method
 from lrejax.detection.results import Band, Detection
-from lrejax.detection.threshold import forward_peaks, held_out_peaks, outliers, threshold_for
+from lrejax.detection.threshold import Peaks, forward_peaks, held_out_peaks
 from lrejax.errors import InputError, unknown_name
 from lrejax.telemetry.run import Run
 
 __all__ = ["DEFAULT", "METHODS", "Band", "Detection", "Detector", "fit", "fit_first", "load_detector"]
 
 DEFAULT = "envelope"
+
+LONE_START = "The first rows of one log cannot establish a false-alarm rate: a new, normal state may alarm."
 
 MOST_VALUES = 1_000_000
 """Rows are averaged into frames until a typical good run has no more numbers than this."""
@@ -61,20 +63,28 @@ def _fit(runs: Sequence[Run], name: str, rate: float, continues: bool) -> Detect
         notes.append(f"The logs are long, so every {stride} rows ({interval:.3g} s) are averaged into one.")
     frames = [Table(run, signals, interval).frames() for run in runs]
 
-    def held_out() -> tuple[Alignment | None, list[Frames], np.ndarray]:
-        alignment, aligned = _aligned(frames, interval, continues) if method.aligns else (None, frames)
-        return alignment, aligned, _peaks(method, aligned, continues)
-
-    alignment, aligned, peaks = held_out()
-    if odd := outliers(peaks, method.least_threshold):
+    alignment, model, peaks = _learn(method, frames, interval, continues)
+    if odd := peaks.outliers():
         notes += [f"Set aside {runs[index].name}: it is far from the other good runs." for index in odd]
-        frames = [run for index, run in enumerate(frames) if index not in odd]
-        runs = [run for index, run in enumerate(runs) if index not in odd]
-        alignment, aligned, peaks = held_out()
-    threshold = max(method.least_threshold, threshold_for(peaks, rate) if len(peaks) else 0.0)
-    notes += _support(len(frames), rate, continues)
-    model, names = method.learn(aligned), tuple(run.name for run in runs)
-    return Detector(name, signals, interval, stride, model, alignment, threshold, rate, names, tuple(notes))
+        kept = [index for index in range(len(runs)) if index not in odd]
+        runs, frames = [runs[index] for index in kept], [frames[index] for index in kept]
+        alignment, model, peaks = _learn(method, frames, interval, continues)
+    names = tuple(run.name for run in runs)
+    limits = peaks.limits(rate) if len(runs) > 1 else peaks.stretch_limits()
+    notes += [LONE_START] if continues else _support(names, peaks, rate)
+    return Detector(name, signals, interval, stride, model, alignment, limits, rate, names, tuple(notes))
+
+
+def _learn(
+    method: type[Method], runs: list[Frames], interval: float, continues: bool
+) -> tuple[Alignment | None, Method, Peaks]:
+    alignment, runs = _aligned(runs, interval, continues) if method.aligns else (None, runs)
+    model = method.learn(runs)
+    if len(runs) > 1:
+        peaks = held_out_peaks(method, runs)
+    else:  # The first half of a lone firing says nothing of its second.
+        peaks = forward_peaks(method, runs[0]) if continues or not runs[0].aligned else []
+    return alignment, model, Peaks.of(model, peaks, runs[0].values.shape[1])
 
 
 def _aligned(runs: list[Frames], interval: float, continues: bool) -> tuple[Alignment | None, list[Frames]]:
@@ -93,23 +103,17 @@ def _aligned(runs: list[Frames], interval: float, continues: bool) -> tuple[Alig
     ]
 
 
-def _peaks(method: type[Method], runs: Sequence[Frames], continues: bool) -> np.ndarray:
-    if len(runs) > 1:
-        return held_out_peaks(method, runs)
-    # The first half of a lone firing says nothing of its second.
-    return forward_peaks(method, runs[0]) if continues or not runs[0].aligned else np.empty(0)
-
-
-def _support(runs: int, rate: float, continues: bool) -> list[str]:
-    if continues:
-        return [
-            "The first rows of one log cannot establish a false-alarm rate: later normal states may alarm."
-        ]
-    if runs == 1:
+def _support(names: Sequence[str], peaks: Peaks, rate: float) -> list[str]:
+    """What the runs can show of the false-alarm rate, if less than was asked for."""
+    count = len(names)
+    if count == 1:
         return ["One good run cannot establish a false-alarm rate, nor show how good runs differ. Add more."]
-    if rate * (runs + 1) >= 1:
+    if rate * (count + 1) >= 1:
         return []
-    return [
-        f"{runs} good runs support a false-alarm rate of {1 / (runs + 1):.1%} per firing. The threshold for "
-        f"{100 * rate:g}% is extrapolated from them; supporting it takes {math.ceil(1 / rate - 1)} runs."
-    ]
+    alarming = [name for name, score in zip(names, peaks.left_out_scores(rate), strict=True) if score > 1]
+    supported, needed = max(1, len(alarming)) / (count + 1), math.ceil(1 / rate - 1)
+    note = (
+        f"{count} good runs support a false-alarm rate of {supported:.1%} per firing. "
+        f"The limits for {100 * rate:g}% are extrapolated; supporting that takes {needed} runs."
+    )
+    return [note + (f" Left out, these would alarm: {', '.join(alarming)}." if alarming else "")]

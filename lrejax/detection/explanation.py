@@ -34,13 +34,14 @@ def alarm_spans(alarm: np.ndarray) -> list[tuple[int, int]]:
 
 @dataclass(frozen=True, eq=False)
 class Explainer:
-    """`scores[channel, row]` and `score[row]` are those of the `table`'s frames at `phase`."""
+    """`scores[channel, row]`, `score` and `alarm` are those of the `table`'s frames at `phase`."""
 
     table: Table
     model: Method
     phase: np.ndarray
     scores: np.ndarray
     score: np.ndarray
+    alarm: np.ndarray
 
     def findings(self) -> tuple[Finding, ...]:
         found = [*self._deviations(), *self._silences()]
@@ -54,7 +55,7 @@ class Explainer:
 
     def _deviations(self) -> Iterator[Finding]:
         previous = 0
-        for start, stop in alarm_spans(self.score > 1):
+        for start, stop in alarm_spans(self.alarm & ~np.isnan(self.score)):
             yield self._deviation(max(previous, start - LOOK_BACK), start, stop)
             previous = stop
 

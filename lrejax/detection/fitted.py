@@ -10,6 +10,7 @@ from lrejax import storage
 from lrejax.detection.alignment import Alignment
 from lrejax.detection.explanation import Explainer
 from lrejax.detection.frames import Signal, Table
+from lrejax.detection.judge import Judge
 from lrejax.detection.methods.base import Method
 from lrejax.detection.methods.envelope import Envelope
 from lrejax.detection.methods.pca import Pca
@@ -41,7 +42,7 @@ class Detector:
     stride: int
     model: Method
     alignment: Alignment | None
-    threshold: float
+    limits: np.ndarray
     false_alarm_rate: float
     runs: tuple[str, ...]
     notes: tuple[str, ...]
@@ -62,7 +63,7 @@ class Detector:
         table = Table(run, self.signals, self.interval)
         if len(table.time) < LEAST_ROWS:
             raise InputError(
-                f"{run.name} is too short to check: that takes {LEAST_ROWS * table.stride} rows."
+                f"{run.name} is too short to check: that takes at least {LEAST_ROWS * table.stride} rows."
             )
         phase = table.time - table.clock[0]
         skipped = list(self._unlearnt(run))
@@ -71,20 +72,20 @@ class Detector:
             phase = self.alignment.phase(phase, blocks, table.interval * table.stride / table.thinness)
         skipped += self._uncovered(phase)
         scores = np.empty((len(self.signals), len(phase)), np.float32)
+        alarm = np.empty(len(phase), bool)
         # Averages over fewer readings scatter more.
-        scorer, threshold = (
-            self.model.scorer(),
-            self.threshold * table.thinness ** (0.5 * self.model.averages),
-        )
+        judge = Judge(self.model, self.limits * (np.sqrt(table.thinness) if self.model.averages else 1))
         for rows, values in table.blocks():
-            scores[:, rows] = np.minimum(scorer(phase[rows], values) / threshold, 1e30).T
+            block, alarm[rows] = judge(phase[rows], values)
+            scores[:, rows] = np.minimum(block, 1e30).T
         score = np.fmax.reduce(scores).astype(float)
         return Detection(
             time=table.time,
             score=score,
+            alarm=alarm,
             channel_scores=dict(zip(self.channels, scores, strict=True)),
             bands=self._bands(table, phase),
-            findings=Explainer(table, self.model, phase, scores, score).findings(),
+            findings=Explainer(table, self.model, phase, scores, score, alarm).findings(),
             quality=(*table.masked(), *self._mismatches(table)),
             skipped=tuple(skipped),
         )
@@ -96,15 +97,15 @@ class Detector:
         timing, counted from `start`, which is the first row's time unless given. `units` names
         those that differ from the good runs'.
         """
-        return Stream(self.signals, self.model.scorer(), self.threshold, self.stride, start, units or {})
+        return Stream(self.signals, Judge(self.model, self.limits), self.stride, start, units or {})
 
     def save(self, path: storage.PathLike) -> None:
-        settings = ("name", "interval", "stride", "threshold", "false_alarm_rate", "runs", "notes")
+        settings = ("name", "interval", "stride", "false_alarm_rate", "runs", "notes")
         metadata = {key: getattr(self, key) for key in settings}
         metadata["signals"] = [asdict(signal) for signal in self.signals]
         parts = {"model": vars(self.model), "alignment": vars(self.alignment) if self.alignment else {}}
         arrays = {f"{part}/{key}": array for part, fields in parts.items() for key, array in fields.items()}
-        storage.save_archive(path, "detector", FORMAT, metadata, arrays)
+        storage.save_archive(path, "detector", FORMAT, metadata, arrays | {"limits": self.limits})
 
     def _bands(self, table: Table, phase: np.ndarray) -> dict[str, Band]:
         rows = np.linspace(0, len(phase) - 1, BAND_POINTS)
@@ -159,4 +160,5 @@ def load_detector(path: storage.PathLike) -> Detector:
     metadata["signals"] = tuple(Signal(**signal) for signal in metadata["signals"])
     metadata["runs"], metadata["notes"] = tuple(metadata["runs"]), tuple(metadata["notes"])
     alignment = Alignment(**part("alignment")) if part("alignment") else None
-    return Detector(model=METHODS[metadata["name"]](**part("model")), alignment=alignment, **metadata)
+    model = METHODS[metadata["name"]](**part("model"))
+    return Detector(model=model, alignment=alignment, limits=arrays["limits"], **metadata)

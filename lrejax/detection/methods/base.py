@@ -9,10 +9,11 @@ import numpy as np
 from lrejax.detection.frames import Frames
 
 Scorer = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Takes `phase[row]` and `values[row, channel]`, and gives a score for each value, NaN for a missing one.
+"""Takes `phase[row]` and `values[row, channel]`, and gives a new array `[statistic, row, channel]`.
 
-It is called with one block of rows after another and keeps what it needs of the past, in constant
-memory. Scores depend neither on later rows nor on where the blocks are cut.
+Higher is more unusual, and NaN is unknown. It is called with one block of rows after another and
+keeps what it needs of the past, in constant memory. Its results depend neither on later rows nor on
+where the blocks are cut.
 """
 
 
@@ -25,8 +26,16 @@ class Method(ABC):
     averages: ClassVar[bool] = False
     """Whether scores rest on averages over time, which a log of a lower rate makes noisier."""
 
-    least_threshold: ClassVar[float]
-    """The threshold never falls below this, however quiet the held-out runs were."""
+    release: ClassVar[float] = 1.0
+    """An alarm clears when the score has fallen to this."""
+
+    usual_limit: ClassVar[float]
+    """The statistics' limit if there are too few good runs to set one. More runs can halve it."""
+
+    @property
+    @abstractmethod
+    def statistics(self) -> tuple[str, ...]:
+        """The names of what the scorer gives. Each gets limits of its own."""
 
     @classmethod
     @abstractmethod

@@ -19,7 +19,7 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import ndimage
 
-from lrejax.detection.frames import Frames, mean_of_known
+from lrejax.detection.frames import Frames, mean_of_known, usual_interval
 from lrejax.detection.methods.averages import EARLIER, Averager, Averages
 from lrejax.detection.methods.base import Method, Scorer
 from lrejax.detection.methods.relations import apply_relations, learn_relations
@@ -50,7 +50,14 @@ class Envelope(Template, Method):
 
     aligns: ClassVar[bool] = True
     averages: ClassVar[bool] = True
-    least_threshold: ClassVar[float] = 5.0
+    release: ClassVar[float] = 0.5
+    usual_limit: ClassVar[float] = 5.0
+
+    @property
+    def statistics(self) -> tuple[str, ...]:
+        changes = self.windows[: len(self.spreads) - 2 * len(self.windows) - 1]
+        kinds = {"level": self.windows, "relation": self.windows, "change": changes, "joint": self.windows}
+        return (*(f"{kind} {window}" for kind, windows in kinds.items() for window in windows), "roughness")
 
     @classmethod
     def learn(cls, runs: Sequence[Frames]) -> Self:
@@ -74,7 +81,10 @@ class Envelope(Template, Method):
         # A long window fits into the good data only a few times, so its scatter is itself uncertain.
         covered = np.concatenate([windows, windows, 2 * windows[:changes], [0]])
         spreads *= (1 + 4 * covered / rows)[:, None, None]
-        spreads[:-1] = np.hypot(spreads[:-1], _unseen(template, windows, changes, weights, spreads.shape[1]))
+        spreads[:-1] = np.hypot(
+            spreads[:-1],
+            _unseen(template, windows, changes, weights, spreads.shape[1], usual_interval(runs[0].phase)),
+        )
         spreads[:-1] = np.maximum(spreads[:-1], np.maximum(LEAST_SHIFT * noise, 0.5 * resolution))
         if len(runs) <= 2 and runs[0].aligned:
             own = _own_noise(runs[0]) / np.median(template.scatter, axis=0)
@@ -89,12 +99,12 @@ class Envelope(Template, Method):
 
         def score(phase: np.ndarray, values: np.ndarray) -> np.ndarray:
             standard, scatter = _standardised(self, phase, values)
-            scores = self._largest(averager(standard), phase, self.slack(phase) / scatter)
+            scores = self._compared(averager(standard), phase, self.slack(phase) / scatter)
             # Beyond the good runs' length there are more chances of a false alarm: Gaussian peaks
             # grow as the root of twice the logarithm of their number.
             lengths = self.distance(phase) * self.drift_time / (self.span[1] - self.span[0])
-            scores /= np.sqrt(1 + 2 * np.log1p(lengths) / self.least_threshold**2)[:, None]
-            return np.where(np.isnan(values), np.nan, np.fmax(scores, 0.0))
+            scores /= np.sqrt(1 + 2 * np.log1p(lengths) / self.usual_limit**2)[:, None]
+            return scores
 
         return score
 
@@ -103,8 +113,8 @@ class Envelope(Template, Method):
         width = 3 * np.hypot(scatter, self.slack(phase))
         return np.broadcast_to(centre, width.shape), width
 
-    def _largest(self, averages: Averages, phase: np.ndarray, slack: np.ndarray) -> np.ndarray:
-        """The largest statistic of each channel, against its spread and the `slack` in its level."""
+    def _compared(self, averages: Averages, phase: np.ndarray, slack: np.ndarray) -> np.ndarray:
+        """Each statistic against its spread and the `slack` in its level."""
         count, changes, bins = len(self.windows), len(averages.earlier), self.spreads.shape[1]
         spreads = (
             self.spreads[:, np.rint(self.position(phase, bins)).astype(int)] if bins > 1 else self.spreads
@@ -118,10 +128,17 @@ class Envelope(Template, Method):
         recent, earlier = averages.recent**2, averages.earlier**2
         change = (averages.recent[:changes] - averages.earlier) ** 2 / spreads[2 * count : -1] ** 2
         change[(earlier > 4 * level_variance[:changes]) & (recent[:changes] < earlier)] = 0  # a recovery
+        level = recent / level_variance
         relation = apply_relations(averages.recent, self.weights) ** 2 / relation_variance
-        squares = np.fmax.reduce(np.fmax(recent / level_variance, relation))
-        roughness = (averages.roughness[0] / spreads[-1] - 1) / ROUGHNESS_SCATTER
-        return np.fmax(np.sqrt(np.fmax(squares, np.fmax.reduce(change))), roughness)
+        roughness = np.maximum(averages.roughness / spreads[-1] - 1, 0) / ROUGHNESS_SCATTER
+        return np.sqrt(np.concatenate([level, relation, change, _joint(level, relation), roughness**2]))
+
+
+def _joint(level: np.ndarray, relation: np.ndarray) -> np.ndarray:
+    """The sum of squares over channels, scaled to peak as one channel does, and shared out among them."""
+    squares = np.fmax(np.fmax(level, relation), 0.0)
+    total = squares.sum(axis=2, keepdims=True) / (1 + np.sqrt(squares.shape[2]) / 5) ** 2
+    return squares * (total / (squares.max(axis=2, keepdims=True) + 1e-300))
 
 
 def _standardised(template: Template, phase: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -187,7 +204,7 @@ def _spreads(
 
 
 def _unseen(
-    template: Template, windows: np.ndarray, changes: int, weights: np.ndarray, bins: int
+    template: Template, windows: np.ndarray, changes: int, weights: np.ndarray, bins: int, interval: float
 ) -> np.ndarray:
     """What the template's doubts about level and timing add to each statistic but roughness."""
 
@@ -199,11 +216,13 @@ def _unseen(
 
     bias, timing = template.doubt / template.scatter, template.timing / template.scatter
     gain = bias * (template.centre - template.centre[0]) / template.size
+    wander = 2 * template.wander.min(axis=0) * interval / template.drift_time / template.scatter
     levels = [trailing(bias, window) ** 2 + trailing(timing, window) ** 2 for window in windows]
     relations = [level @ weight**2 for level, weight in zip(levels, weights, strict=True)]
     moves = [
         change(bias, window) ** 2
         + change(gain, window) ** 2
+        + (wander * window) ** 2
         + trailing(timing, window) ** 2
         + trailing(timing, (1 + EARLIER) * window) ** 2
         for window in windows[:changes]

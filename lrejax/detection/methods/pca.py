@@ -14,9 +14,9 @@ EXPLAINED_VARIANCE = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Pca(Method):
-    """The score is the root of T² or of Q, whichever is larger against its 99th percentile in training.
+    """The statistics are the roots of T² and Q, each against its 99th percentile in training.
 
-    Channels share it in proportion to their contributions.
+    Channels share them in proportion to their contributions.
     """
 
     mean: np.ndarray
@@ -25,7 +25,11 @@ class Pca(Method):
     variances: np.ndarray
     limits: np.ndarray
 
-    least_threshold: ClassVar[float] = 1.0
+    usual_limit: ClassVar[float] = 1.0
+
+    @property
+    def statistics(self) -> tuple[str, ...]:
+        return ("T2", "Q")
 
     @classmethod
     def learn(cls, runs: Sequence[Frames]) -> Self:
@@ -46,8 +50,7 @@ class Pca(Method):
             standard = np.clip((values - self.mean) / self.spread, -1e12, 1e12)
             parts = self._contributions(standard) / self.limits[:, None, None]
             largest = np.maximum(parts.max(axis=2, keepdims=True), 1e-300)
-            shared = parts / largest * parts.sum(axis=2, keepdims=True)
-            return np.where(np.isnan(values), np.nan, np.sqrt(shared.max(axis=0)))
+            return np.sqrt(parts / largest * parts.sum(axis=2, keepdims=True))
 
         return score
 

@@ -19,7 +19,11 @@ class Redline(Method):
     middle: np.ndarray
     half_range: np.ndarray
 
-    least_threshold: ClassVar[float] = 1.02
+    usual_limit: ClassVar[float] = 1.02
+
+    @property
+    def statistics(self) -> tuple[str, ...]:
+        return ("distance",)
 
     @classmethod
     def learn(cls, runs: Sequence[Frames]) -> Self:
@@ -37,7 +41,7 @@ class Redline(Method):
             recent = history[len(values) :]
             for lag in range(PERSISTENCE - 1):
                 distance = np.minimum(distance, history[lag : lag + len(values)])
-            return distance
+            return distance[None]
 
         return score
 

@@ -9,6 +9,9 @@ from scipy import ndimage
 
 from lrejax.detection.frames import Frames, block_means, least_spread, mean_of_known, usual_interval
 
+CREEP = 0.75
+"""Real signals move more slowly than one stretch of a log can show: by this share of their scatter."""
+
 ASSUMED_SCATTER = 0.02
 """With one good firing, runs are taken to differ by this share of each channel's size."""
 
@@ -19,7 +22,8 @@ class Template:
 
     The scatter is what the runs show, widened for what so few runs may hide: by `doubt[channel]` in
     level and `timing[point, channel]` near events. At a distance d outside the span a level may
-    have moved by `drift * (d / drift_time) ** drift_power`, these being `[before or after, channel]`.
+    have moved by `trend * d` and `wander * sqrt(d)`, these being `[before or after, channel]`
+    and d counted in units of `drift_time`, and by `creep`, which is reached at d = 1.
     """
 
     span: np.ndarray
@@ -28,8 +32,9 @@ class Template:
     resolution: np.ndarray
     doubt: np.ndarray
     timing: np.ndarray
-    drift: np.ndarray
-    drift_power: np.ndarray
+    trend: np.ndarray
+    wander: np.ndarray
+    creep: np.ndarray
     drift_time: np.ndarray
 
     @classmethod
@@ -45,12 +50,22 @@ class Template:
             centre = np.nan_to_num(mean_of_known(values))[None]
             variance, end = np.nan_to_num(mean_of_known((values - centre) ** 2))[None], length
         ends = [[run.values[:end] for run in runs], [run.values[-end:] for run in runs]]
-        drift, power = np.median([[_wander(part) for part in parts[:16]] for parts in ends], axis=1).swapaxes(
+        trend, wander = np.median([[_drift(part) for part in parts[:16]] for parts in ends], axis=1).swapaxes(
             0, 1
         )
         drift_time = np.array(end * usual_interval(runs[0].phase))
+        creep = CREEP * np.sqrt(variance[-1]) * (len(runs) == 1)
         steady = cls(
-            span, centre, np.sqrt(variance), resolution, 0 * resolution, 0 * centre, drift, power, drift_time
+            span,
+            centre,
+            np.sqrt(variance),
+            resolution,
+            0 * resolution,
+            0 * centre,
+            trend,
+            wander,
+            creep,
+            drift_time,
         )
         doubt = _doubt(runs, steady)
         timing = _timing(centre, len(runs)) if runs[0].aligned else steady.timing
@@ -84,8 +99,8 @@ class Template:
         """How far each level may have drifted, as a standard deviation."""
         side = (phase > self.span[0]).astype(int)
         distance = self.distance(phase)[:, None]
-        growth = np.where(self.drift_power[side] > 0.75, distance, np.sqrt(distance))
-        return self.drift[side] * growth
+        wandered = self.wander[side] ** 2 * distance + self.creep**2 * np.minimum(distance, 1)
+        return np.sqrt((self.trend[side] * distance) ** 2 + wandered)
 
 
 def _course(runs: Sequence[Frames], span: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -155,14 +170,20 @@ def _doubt(runs: Sequence[Frames], template: Template) -> np.ndarray:
     return 3 / len(runs) * np.maximum(seen, usual * template.size * varies)
 
 
-def _wander(values: np.ndarray) -> np.ndarray:
-    """How far each channel may move in a stretch as long again, and the power of time at which it grows.
+def _drift(values: np.ndarray) -> np.ndarray:
+    """How far each channel may move in a stretch as long again, by its trend and by wandering.
 
-    What neighbouring sixteenths of the stretch have in common is its slow part. Noise, even when
-    autocorrelated, has none; a random walk grows as the root of time, and a trend in proportion.
+    What neighbouring sixteenths of the stretch have in common, beyond a straight line, is its slow part.
+    The more of a channel's variance that is, the less the stretch can have shown of its range.
     """
-    means = block_means(values - np.fmin.reduce(values), max(1, len(values) // 16))
-    means = np.nan_to_num(means - mean_of_known(means))
-    variance, shared = np.mean(means**2, axis=0), np.mean(means[1:] * means[:-1], axis=0)
-    slow = np.maximum(shared - 0.3 * variance, 0) / 0.55
-    return np.stack([3 * np.sqrt(slow), np.where(shared > 0.6 * variance, 1.0, 0.5)])
+    values = values - np.fmin.reduce(values)
+    values = values - mean_of_known(values)
+    means = np.nan_to_num(block_means(values, max(1, len(values) // 16)))
+    position = (np.arange(len(means)) + 0.5) / len(means) - 0.5
+    rise = position @ means / (position @ position)
+    rest = means - np.outer(position, rise)
+    straight = 1 - np.sum(rest**2, axis=0) / np.maximum(np.sum(means**2, axis=0), 1e-300)
+    slow = np.maximum(np.mean(rest[1:] * rest[:-1], axis=0), 0)
+    variance = np.nan_to_num(mean_of_known(values**2)) - np.mean(means**2 - rest**2, axis=0)
+    share = slow / np.maximum(variance, slow + 1e-300)
+    return np.stack([0.4 * np.abs(rise) * straight, 10 * share * np.sqrt(slow)])
