@@ -85,7 +85,7 @@ class Substance:
         return max(self.triple_temperature, 0.9 * melting)
 
     def isobar(self, pressure):
-        """The single-phase stretches of an isobar as tables of states: liquid and vapour, or one dense fluid."""
+        """The single-phase stretches of an isobar as tables of states: liquid and vapour, or one fluid."""
 
         def stretch(low, high, liquid):
             # Crowded at both ends, and about the critical temperature, where enthalpy rises steeply.

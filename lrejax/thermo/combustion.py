@@ -93,13 +93,23 @@ class Feed(NamedTuple):
     area_ratio: Array | None
 
 
-def chamber_conditions(oxidizer: Reactant, fuel: Reactant, feed: Feed) -> tuple[Products, Conditions]:
-    products = products_of([*oxidizer.elements, *fuel.elements])
-    shares = jnp.stack([feed.oxidizer_fraction, 1 - feed.oxidizer_fraction])
-    atoms = np.array([[part.elements.get(e, 0.0) for part in (oxidizer, fuel)] for e in products.elements])
-    enthalpy = np.array([oxidizer.specific_enthalpy, fuel.specific_enthalpy]) @ shares + feed.enthalpy
-    log_pressure = jnp.log(feed.pressure / STANDARD_PRESSURE)
-    return products, Conditions(atoms @ shares, log_pressure, enthalpy / MOLAR_GAS_CONSTANT)
+class Pair(eqx.Module):
+    """An oxidiser and a fuel as arrays, so that pairs of the same elements share one compilation."""
+
+    products: Products = eqx.field(static=True)
+    elements: np.ndarray
+    enthalpies: np.ndarray
+
+    def __init__(self, oxidizer: Reactant, fuel: Reactant) -> None:
+        self.products = products_of([*oxidizer.elements, *fuel.elements])
+        parts = oxidizer.elements, fuel.elements
+        self.elements = np.array([[part.get(name, 0.0) for part in parts] for name in self.products.elements])
+        self.enthalpies = np.array([oxidizer.specific_enthalpy, fuel.specific_enthalpy])
+
+    def conditions(self, feed: Feed) -> Conditions:
+        shares = jnp.stack([feed.oxidizer_fraction, 1 - feed.oxidizer_fraction])
+        enthalpy = (self.enthalpies @ shares + feed.enthalpy) / MOLAR_GAS_CONSTANT
+        return Conditions(self.elements @ shares, jnp.log(feed.pressure / STANDARD_PRESSURE), enthalpy)
 
 
 def _first(*failures: tuple[Array, CombustionStatus]) -> Array:
@@ -113,9 +123,7 @@ def _wet(mixture: Mixture) -> Array:
     return water_condenses(mixture.state.log_temperature, log_fraction + mixture.conditions.log_pressure)
 
 
-def _search(
-    oxidizer: Reactant, fuel: Reactant, frozen: bool, feed: Feed
-) -> tuple[State, list[Station], Array]:
+def _search(pair: Pair, frozen: bool, feed: Feed) -> tuple[State, list[Station], Array]:
     """The chamber's state, the throat and the exit, and the status."""
     valid = (feed.oxidizer_fraction > 0) & (feed.oxidizer_fraction < 1) & (feed.pressure > 0)
     valid &= jnp.isfinite(feed.pressure + feed.enthalpy)
@@ -123,7 +131,7 @@ def _search(
         valid &= (feed.area_ratio >= 1) & jnp.isfinite(feed.area_ratio)
     # NaN ends a point's iterations at once, so that it does not hold up its chunk.
     feed = feed._replace(pressure=jnp.where(valid, feed.pressure, jnp.nan))
-    products, conditions = chamber_conditions(oxidizer, fuel, feed)
+    products, conditions = pair.products, pair.conditions(feed)
     state, converged = equilibrate(
         products, "enthalpy", conditions, first_guess(products, conditions.elements)
     )
@@ -153,11 +161,11 @@ def _mole_fractions(chamber: Mixture) -> dict[str, Array]:
     return {name: amount / (chamber.total + moles[GRAPHITE]) for name, amount in moles.items()}
 
 
-def _perform(oxidizer: Reactant, fuel: Reactant, frozen: bool, feed: Feed) -> Combustion:
-    state, stations, status = _search(oxidizer, fuel, frozen, jax.lax.stop_gradient(feed))
+def _perform(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
+    state, stations, status = _search(pair, frozen, jax.lax.stop_gradient(feed))
     # A failed point passes no derivative back, so it cannot spoil that of an input that points share.
     feed = jax.tree.map(lambda x: jnp.where(status == 0, x, jax.lax.stop_gradient(x)), feed)
-    products, conditions = chamber_conditions(oxidizer, fuel, feed)
+    products, conditions = pair.products, pair.conditions(feed)
     chamber = Mixture(products, track(products, "enthalpy", conditions, state), conditions)
     expansion = Expansion(chamber, frozen)
     throat = expansion.track(stations[0], sonic)
@@ -187,14 +195,14 @@ def _perform(oxidizer: Reactant, fuel: Reactant, frozen: bool, feed: Feed) -> Co
     )
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def performance(oxidizer: Reactant, fuel: Reactant, frozen: bool, feed: Feed) -> Combustion:
+@functools.partial(jax.jit, static_argnums=1)
+def performance(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
     """`combust` on arrays of one shape, in chunks that fit the cache. Failed points are not blanked."""
     shape, size = feed.pressure.shape, feed.pressure.size
     count = max(-(-size // CHUNK), 1)
     width = -(-size // count)
     chunks = jax.tree.map(lambda x: jnp.resize(x, (count, width)), feed)
-    results = jax.lax.map(functools.partial(_perform, oxidizer, fuel, frozen), chunks)
+    results = jax.lax.map(functools.partial(_perform, pair, frozen), chunks)
     return jax.tree.map(lambda x: x.ravel()[:size].reshape(shape), results)
 
 
@@ -252,7 +260,7 @@ def combust(
         raise InputError(f"combust takes numbers in SI units, or arrays that broadcast: {error}") from error
     ratio = inputs["mixture ratio"]
     feed = Feed(ratio / (1 + ratio), inputs["pressure"], inputs.pop("enthalpy"), inputs.get("area ratio"))
-    result = _blank_failures(performance(as_reactant(oxidizer), as_reactant(fuel), bool(frozen), feed))
+    result = _blank_failures(performance(Pair(as_reactant(oxidizer), as_reactant(fuel)), bool(frozen), feed))
     if throw and not isinstance(result.status, jax.core.Tracer):
         _raise_failure(np.asarray(result.status), inputs)
     return result

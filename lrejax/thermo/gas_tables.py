@@ -1,7 +1,6 @@
 """The node values of a combustion gas's tables, computed by the equilibrium solver and kept on disk."""
 
 import contextlib
-import functools
 import hashlib
 from collections.abc import Callable
 
@@ -13,7 +12,7 @@ from jaxtyping import Array
 from lrejax.errors import InputError, SolveError
 from lrejax.runtime import cache_folder, require_64_bit
 from lrejax.storage import load_archive, save_archive
-from lrejax.thermo.combustion import Combustion, CombustionStatus, Feed, chamber_conditions, performance
+from lrejax.thermo.combustion import Combustion, CombustionStatus, Feed, Pair, performance
 from lrejax.thermo.equilibrium import Mixture, equilibrate, first_guess
 from lrejax.thermo.expansion import ideal_exit_pressure
 from lrejax.thermo.interface import LOWEST_GAMMA
@@ -85,10 +84,10 @@ def _feed(enthalpy: np.ndarray | float, area_ratio: float) -> Feed:
     return Feed(*np.broadcast_arrays(FRACTIONS[:, None], _ROOTS**8, enthalpy, np.float64(area_ratio)))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _heat_to_reference(oxidizer: Reactant, fuel: Reactant, feed: Feed) -> tuple[Array, Array]:
+@jax.jit
+def _heat_to_reference(pair: Pair, feed: Feed) -> tuple[Array, Array]:
     """The enthalpy that brings the products to the coldest reference state, and their frozen cp there."""
-    products, adiabatic = chamber_conditions(oxidizer, fuel, jax.tree.map(jnp.ravel, feed))
+    products, adiabatic = pair.products, pair.conditions(jax.tree.map(jnp.ravel, feed))
     conditions = adiabatic._replace(target=jnp.full_like(adiabatic.target, COLDEST_REFERENCE))
     state, converged = equilibrate(
         products, "temperature", conditions, first_guess(products, conditions.elements)
@@ -104,8 +103,8 @@ class _Reference:
     """The states about which the tables are linear: adiabatic, or heated where that would be too cold."""
 
     def __init__(self, oxidizer: Reactant, fuel: Reactant) -> None:
-        self.reactants = oxidizer, fuel
-        heat, specific_heat = map(np.asarray, _heat_to_reference(oxidizer, fuel, _feed(0.0, 1.0)))
+        self.names, self.pair = f"{oxidizer.formula} and {fuel.formula}", Pair(oxidizer, fuel)
+        heat, specific_heat = map(np.asarray, _heat_to_reference(self.pair, _feed(0.0, 1.0)))
         width = 100.0 * specific_heat
         self.enthalpy = np.maximum(heat, 0) + np.maximum(width - abs(heat), 0) ** 3 / (6 * width**2)
         self.gas = self.solve(0.0, 1.0)
@@ -113,15 +112,14 @@ class _Reference:
 
     def solve(self, heat: np.ndarray | float, area_ratio: float) -> Combustion:
         # Steam is taken to stay supersaturated, as it largely does in the short time of a nozzle.
-        gas = jax.device_get(performance(*self.reactants, False, _feed(self.enthalpy + heat, area_ratio)))
+        gas = jax.device_get(performance(self.pair, False, _feed(self.enthalpy + heat, area_ratio)))
         for status in (
             CombustionStatus.CHAMBER_OUT_OF_RANGE,
             CombustionStatus.NOT_CONVERGED,
             CombustionStatus.BAD_INPUT,
         ):
             if np.any(gas.status == status):
-                names = " and ".join(reactant.formula for reactant in self.reactants)
-                raise SolveError(f"No table can be made for {names}. {status.message}")
+                raise SolveError(f"No table can be made for {self.names}. {status.message}")
         return gas
 
 

@@ -1,6 +1,7 @@
 """Cubic splines on uniform grids, stored cell by cell so that a lookup is one gather and Horner's rule."""
 
 import functools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -11,8 +12,10 @@ from jaxtyping import Array, Float
 B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 
 
-def _horner(terms: list[Array], t: Array) -> Array:
-    return ((terms[3] * t + terms[2]) * t + terms[1]) * t + terms[0]
+def _horner(terms: list[Array], t: Array, order: int) -> Array:
+    """The derivative of this order of the cubic with these terms."""
+    scaled = [term if (k := math.perm(power, order)) == 1 else k * term for power, term in enumerate(terms)]
+    return functools.reduce(lambda value, term: value * t + term, reversed(scaled[min(order, 3) :]))
 
 
 class Spline:
@@ -41,16 +44,37 @@ class Spline:
         return cls(values)
 
     def __call__(self, *coordinates: Array) -> list[Array]:
-        row, offsets = None, []
-        for coordinate, count in zip(coordinates, self.cells, strict=True):
-            cell = jnp.floor(jax.lax.clamp(0.0, jax.lax.stop_gradient(coordinate), count - 1.0))
-            offsets.append(jax.lax.clamp(-1.0, coordinate - cell, 2.0)[..., None])
-            row = cell if row is None else row * count + cell
-        assert row is not None
+        pairs = zip(coordinates, self.cells, strict=True)
+        return _look_up(self, (0,) * len(self.cells), *(jax.lax.clamp(-1.0, x, n + 1.0) for x, n in pairs))
+
+    @functools.partial(jax.jit, static_argnums=(0, 1))
+    def derivative(self, orders: tuple[int, ...], *coordinates: Array) -> list[Array]:
+        """The fields, differentiated so many times along each coordinate."""
+        cells = [
+            jnp.floor(jax.lax.clamp(0.0, x, n - 1.0)) for x, n in zip(coordinates, self.cells, strict=True)
+        ]
+        row = cells[0] if len(cells) == 1 else cells[0] * self.cells[1] + cells[1]
         values = jnp.take(self._rows, row.astype(jnp.int32), axis=0, mode="clip")
-        for offset in offsets:
-            values = _horner(jnp.split(values, 4, axis=-1), offset)
+        for coordinate, cell, order in zip(coordinates, cells, orders, strict=True):
+            values = _horner(jnp.split(values, 4, axis=-1), (coordinate - cell)[..., None], order)
         return list(jnp.unstack(values, axis=-1))
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _look_up(spline: Spline, orders: tuple[int, ...], *coordinates: Array) -> list[Array]:
+    return spline.derivative(orders, *coordinates)
+
+
+@_look_up.defjvp
+def _look_up_tangent(spline: Spline, orders: tuple[int, ...], primals: tuple, tangents: tuple) -> tuple:
+    # Slopes are look-ups too, which all directions of differentiation then share.
+    terms = []
+    for axis, tangent in enumerate(tangents):
+        higher = tuple(order + (other == axis) for other, order in enumerate(orders))
+        terms.append([slope * tangent for slope in _look_up(spline, higher, *primals)])
+    return _look_up(spline, orders, *primals), [
+        functools.reduce(jnp.add, parts) for parts in zip(*terms, strict=True)
+    ]
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(1, 2))
