@@ -32,7 +32,7 @@ _COMMON = {
     "current": "A=amp,amps,ampere,amperes mA",
     "voltage": "V=volt,volts,vdc mV=millivolts",
     "other": "%=percent,pct g m mm cm ft m/s ft/s Hz kHz rpm rad/s rad deg=°,degrees deg/s W kW kg/m^3=kg/m3 "
-    "mV/V count=counts",
+    "mV/V count=counts in=inch,inches N*m=Nm,n-m,n·m,n.m slpm scfm dB",
 }
 _GAUGE = {"psig": "psi", "barg": "bar", "kPag": "kPa", "MPag": "MPa"}
 _ABSOLUTE = {"psia": "psi", "bara": "bar", "kPaa": "kPa", "MPaa": "MPa"}

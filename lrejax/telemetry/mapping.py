@@ -62,7 +62,8 @@ def _tared(channel: Channel, start: float, end: float) -> Channel:
 
 
 def _calibrated(channel: Channel, entry: ChannelSettings) -> tuple[Channel, list[Finding]]:
-    channel, notes = replace(channel, values=_without_codes(channel.values, entry.missing)), []
+    channel = replace(channel, values=_without_codes(channel.values, entry.missing))
+    notes: list[Finding] = []
     if entry.calibration:
         values, notes = _from_table(channel, entry.calibration)
         channel = replace(channel, values=values, unit="")

@@ -34,7 +34,7 @@ def _is_noisy(values: np.ndarray) -> bool:
     """Noise keeps turning back. A ramp, a step or a simulated trace does not."""
     directions = np.sign(np.diff(values))
     directions = directions[directions != 0]
-    return np.count_nonzero(np.diff(directions)) >= max(8, 0.2 * len(directions))
+    return int(np.count_nonzero(np.diff(directions))) >= max(8, 0.2 * len(directions))
 
 
 class _Trace:

@@ -16,7 +16,7 @@ _OTHER_FORMS = (
     re.compile(r"(.*\S)(?: / | in |, )(\S+)"),
 )
 # Single letters other than these are more often a sensor's position ("pt_a", "tc_c") than its unit.
-_SUFFIX = re.compile(r".*?[^_ .][_ ](?:(kg|g|lbm?)_?(?:per_)?s|([a-z°]{2,}|(?-i:[NKVs])))", re.IGNORECASE)
+_SUFFIX = re.compile(r".*?[^_ .][_ ](?:(kg|g|lbm?)_?(?:per_)?s|([a-z°]{2,}|(?-i:[NKV])))", re.IGNORECASE)
 _RATE = re.compile(r"(\d+(?:[.,]\d+)?)\s*(k?)(?:Hz|S/s|sps)\b", re.IGNORECASE)
 
 
@@ -41,13 +41,18 @@ def split_title(title: str) -> tuple[str, str]:
         return match[1], bare_unit(match[2])
     for form in _OTHER_FORMS:
         match = form.fullmatch(title)
-        if match and (quantity_of(match[2]) or re.fullmatch(r"\w{1,4}/[\w^]{1,4}", match[2])):
-            return match[1], match[2].strip()
+        if match and (quantity_of(match[2]) or re.fullmatch(r"-|\w{1,4}/[\w^]{1,4}", match[2])):
+            return match[1], bare_unit(match[2])
     if match := _SUFFIX.fullmatch(title):
         unit = f"{match[1]}/s" if match[1] else match[2]
-        is_word = unit.lower() in ("min", "second", "count", "oc", "ft", "amp", "day")
+        is_word = unit.lower() in ("min", "second", "count", "oc", "ft", "amp", "day", "in", "db")
         return title, unit if quantity_of(unit) and not is_word else ""
     return title, ""
+
+
+def is_time_title(title: str) -> bool:
+    """Whether a title such as "Time (s)" says time and nothing else."""
+    return re.fullmatch(r"t|(?i:time|time.?stamp|date.?time|zeit)", split_title(title)[0]) is not None
 
 
 def stated_rate(text: str) -> float | None:

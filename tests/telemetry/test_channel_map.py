@@ -7,7 +7,12 @@ from lrejax.telemetry.roles import guess_role
 from lrejax.telemetry.starter_map import starter_map
 from lrejax.units import convert, to_si
 
-LOG = "time,AI0 (V),Load 1 (N),Load 2 (kN),pc (psig)\n0,0.5,1,0.001,0\n1,0.5,3,0.001,-999\n2,2.5,10,0.1,7\n3,5.5,20,0.2,8\n"
+LOG = """time,AI0 (V),Load 1 (N),Load 2 (kN),pc (psig)
+0,0.5,1,0.001,0
+1,0.5,3,0.001,-999
+2,2.5,10,0.1,7
+3,5.5,20,0.2,8
+"""
 
 FORMAT_1 = """
 format = 1

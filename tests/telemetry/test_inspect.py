@@ -39,7 +39,7 @@ def test_a_file_with_no_data_exits_with_status_2(cli, save):
 
 
 def test_inspect_does_not_import_jax(save):
-    code = "import sys, lrejax.cli as c; c.app(sys.argv[1:], standalone_mode=False); sys.exit('jax' in sys.modules)"
+    code = "import sys, lrejax.cli as c; c.app(standalone_mode=False); sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, "inspect", save(LOG)], check=False).returncode == 0
 
 

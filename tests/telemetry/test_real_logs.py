@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import lrejax
@@ -28,20 +29,22 @@ def test_real_logs_read_without_a_map(data, log, channels, name, unit, samples, 
 
 
 @pytest.mark.parametrize(
-    ("folder", "channels", "step"),
-    [
-        ("purpl-waterflow", 8, 1 / 30),
-        ("skab/valve1", 10, 1),
-        ("skab/other", 10, 1),
-        ("lam-etch/faulty", 20, 1.02),
-    ],
+    ("folder", "channels"),
+    [("purpl-waterflow", 8), ("skab/valve1", 10), ("skab/other", 10), ("lam-etch/faulty", 20)],
 )
-def test_every_log_of_a_campaign_reads(data, folder, channels, step):
+def test_every_log_of_a_campaign_reads(data, folder, channels):
     for log in find_logs([data / folder]):
-        run = lrejax.read(log)
-        steps = np.diff(next(iter(run.channels.values())).time)
-        assert (len(run.channels), steps.min() > 0) == (channels, True)
-        assert np.median(steps) == pytest.approx(step, rel=0.3)
+        run, table = lrejax.read(log), pd.read_csv(log, sep=None, engine="python")
+        stamps = (
+            table.iloc[:, 0]
+            if "lam" in folder
+            else pd.to_datetime(table.iloc[:, 0]).map(pd.Timestamp.timestamp)
+        )
+        time = next(iter(run.channels.values())).time
+        assert list(run.channels) == list(table.columns[1 : channels + 1])
+        assert len(time) >= len(table) - 1
+        assert np.diff(time).min() > 0
+        assert np.ptp(time) == pytest.approx(np.ptp(stamps), abs=2)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lrejax.telemetry.channel_map import ChannelMap
-from lrejax.telemetry.formats.clock import Clock, counting, time_columns
+from lrejax.telemetry.formats.clock import counting, time_columns
 from lrejax.telemetry.formats.columns import Column, typed, with_unique_names
 from lrejax.telemetry.formats.table import on_clock, tabulate
 from lrejax.telemetry.joining import merge
@@ -59,7 +59,7 @@ def lowered(properties: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _strings(value: Any) -> list[str]:
-    items = np.ravel(np.asarray(value, dtype=object)) if value is not None else []
+    items = np.ravel(np.asarray(value, dtype=object))
     texts = (item.decode(errors="replace") if isinstance(item, bytes) else item for item in items)
     return [text.strip() for text in texts if isinstance(text, str)]
 
@@ -136,14 +136,17 @@ def assemble(arrays: Sequence[Array], settings: ChannelMap) -> Recording:
     for key, columns in tables.items():
         group, length, (rate, offset, start) = key
         lent = [clock for (_, rows, _), clock in clocks.items() if rows == length]
-        borrows = not rate and lent and all(np.array_equal(clock.values, lent[0].values) for clock in lent)
+        borrows = (
+            key not in clocks
+            and not rate
+            and lent
+            and all(np.array_equal(c.values, lent[0].values) for c in lent)
+        )
         if key in clocks or borrows or (settings.time.column and not clocks):
             part = tabulate(columns if key in clocks else [*lent[:1], *columns], settings, rate)
         else:
-            clock = counting(length, settings.time.rate or rate)
-            part = on_clock(Clock(clock.stamps, clock.description, clock.timed, start), columns).shifted(
-                offset
-            )
+            steady = replace(counting(length, settings.time.rate or rate), origin=start)
+            part = on_clock(steady, columns).shifted(offset)
         parts.append(("/".join(group), part))
     return merge(_on_one_kind_of_clock(parts, settings))
 

@@ -11,7 +11,8 @@ from lrejax.telemetry.channel_map import TimeSettings
 from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.formats.columns import Column
 from lrejax.telemetry.recording import note
-from lrejax.telemetry.titles import find_name, words
+from lrejax.telemetry.roles import quantity
+from lrejax.telemetry.titles import find_name, is_time_title, words
 from lrejax.units import quantity_of, standard_spelling
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "day": 86_400.0}
@@ -77,19 +78,21 @@ def _naming(column: Column) -> int:
 
 
 def _is_clock(column: Column) -> bool:
-    """A "t" or "T1" with no unit may be a temperature, so it must move in every step, and upward."""
+    """A "t" with no unit may be a temperature, so it must rise steadily. A "T" is only a last resort."""
     if not (naming := _naming(column)):
         return False
     if naming == 2 or set(words(column.name)) & _TIME_WORDS or _unit_of(column):
         return advancing(column) > (0 if naming == 2 else 0.9) or (naming == 1 and _is_coarse(column))
-    return advancing(column) > 0.9 and _is_steady(column)
+    return not re.fullmatch(r"T[\W_\d]*", column.name) and advancing(column) > 0.9 and _is_steady(column)
 
 
 def _is_coarse(column: Column) -> bool:
     """Whether the column is a clock that ticks evenly, but slower than the rows come."""
     steps = _steps(column)
     waits = np.diff(np.flatnonzero(steps > 0))
-    return len(waits) > 1 and (steps >= 0).all() and len(steps) < 1.5 * np.median(waits) * (len(waits) + 2)
+    if len(waits) < 2 or steps.min() < 0:
+        return False
+    return bool(len(steps) < 1.5 * np.median(waits) * (len(waits) + 2))
 
 
 def _is_steady(column: Column) -> bool:
@@ -120,21 +123,40 @@ def time_columns(columns: Sequence[Column], settings: TimeSettings) -> list[Colu
             )
         return [chosen, *(column for column in found if column is not chosen)]
     found.sort(key=lambda c: (-round(advancing(c), 1), c.is_dates or _epoch_unit(c) is not None, -_naming(c)))
-    if found:
-        return found
+    return found or _doubtful_clocks(columns)[:1]
+
+
+def _doubtful_clocks(columns: Sequence[Column]) -> list[Column]:
+    """A column called time that is out of order, or else a first column that behaves as a clock."""
     named = [
         c
         for c in columns
         if _naming(c) == 2 and len(known := _known(c)) and (len(known) < 2 or np.ptp(known))
     ]
-    lesser = [c for c in columns[:1] if _naming(c) and len(steps := _steps(c)) and np.mean(steps >= 0) > 0.9]
-    unnamed = [
-        column
-        for column in columns[: 2 if is_counter(columns[0]) else 1]
-        if column.is_numbers and _COUNTERS.fullmatch(column.name.lower()) and advancing(column) > 0.9
-    ]
-    unnamed = sorted(filter(_is_steady, unnamed), key=is_counter)
-    return (named or [column for column in lesser if advancing(column)] or unnamed)[:1]
+    numeric = [column for column in columns if column.is_numbers]
+    leading = numeric[: 2 if numeric and is_counter(numeric[0]) else 1]
+    may_be_long = any(column.is_text for column in columns)
+
+    def behaves(column: Column) -> bool:
+        if not advancing(column):
+            return False
+        steps = _steps(column)
+        if _naming(column) or _COUNTERS.fullmatch(column.name.lower()):
+            return _is_steady(column) or (steps.min() >= 0 and (may_be_long or _is_coarse(column)))
+        is_even = len(steps) >= 10 and np.ptp(steps) < 0.01 * steps.min() and steps.max() < 1
+        return is_even and len(numeric) > 1 and not column.unit and quantity(column.name, "") is None
+
+    return named or sorted(filter(behaves, leading), key=is_counter)
+
+
+def refuse_broken_clock(columns: Sequence[Column]) -> None:
+    """For a table with no usable clock: counting rows would hide that it was meant to have one."""
+    for column in columns:
+        if is_time_title(column.name) and (column.name != "t" or column.is_text):
+            raise InputError(
+                f"The column '{column.name}' holds no times that advance. Under [time] in a channel map, "
+                'give its format, such as "%Y%m%d %H%M%S", another column, or the rate.'
+            )
 
 
 def _epoch_unit(column: Column, unit: str | None = None) -> str | None:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from lrejax.errors import InputError
 from lrejax.telemetry.channel_map import TimeSettings
-from lrejax.telemetry.formats.cells import DATE
+from lrejax.telemetry.formats.cells import DATE, OTHER_DATES
 
 _PARTS = (
     r"^(?P<day>[^:]*?)(?:,?[ T_]*(?P<hour>\d{1,3}):(?P<minute>\d\d)(?::(?P<second>\d\d))?"
@@ -53,6 +53,8 @@ def _days(texts: list[str], day_first: bool | None) -> np.ndarray:
 
 
 def _spelled_out(cells: pa.Array, day_first: bool | None) -> np.ndarray:
+    for pattern, rewritten in OTHER_DATES.items():
+        cells = pc.replace_substring_regex(cells, f"^{pattern}$", rewritten)
     parts = pc.extract_regex(cells, _PARTS)
 
     def text(field: str) -> pa.Array:

@@ -14,6 +14,7 @@ from lrejax.telemetry.formats.columns import Column, typed
 from lrejax.telemetry.formats.layout import Layout, Row
 from lrejax.telemetry.formats.table import tabulate
 from lrejax.telemetry.recording import Recording, check_size, counted, note
+from lrejax.telemetry.titles import is_time_title
 
 
 class Grid:
@@ -56,6 +57,22 @@ class Grid:
             if not self._strays:
                 self._first_stray = first_line + strays[0], " ".join(rows[strays[0]]).strip()
             self._strays += len(strays)
+            for index in strays:
+                self._refuse_other_header(rows[index], first_line + index)
+
+    def _refuse_other_header(self, row: Row, line: int) -> None:
+        """A logger that restarts repeats its header. One with other titles starts another table."""
+        titles, first = [cell.strip(" #") for cell in row], self.layout.titles
+        is_header = len(row) > 1 and is_time_title(titles[0]) and not any(map(cells.is_reading, titles))
+        if (
+            is_header
+            and first[0] == titles[0]
+            and titles[: len(first)] != first
+            and not self.settings.file.names
+        ):
+            raise InputError(
+                f"Line {line} starts a second table, with other columns. Save each as its own file."
+            )
 
     def _fits(self, rows: Sequence[Row], index: int) -> bool:
         """A lone short row was torn. Several in a row are a table whose later columns have ended."""
@@ -106,6 +123,9 @@ class Grid:
             notes.append(note("stray_lines", "warning", message, count=self._strays))
         columns = [self._column(index) for index in range(len(self.layout.titles))]
         columns = typed(columns, self.settings, self.layout.decimal)
+        is_prose = self.rows < 3 and any(column.is_text for column in columns)
+        if is_prose and not any(is_time_title(column.name) for column in columns):
+            raise InputError("It has no rows of numbers.")
         if not any(column.name for column in columns):
             message = "The file has no header. List its columns in names under [file] in a channel map."
             notes.append(note("no_header", "info", message))

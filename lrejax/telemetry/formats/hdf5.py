@@ -1,5 +1,7 @@
 """HDF5: datasets in any nesting of groups, with units and rates in attributes or beside them."""
 
+import functools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,32 +18,25 @@ def _is_property(dataset: h5py.Dataset) -> bool:
     return dataset.size == 1 or (dataset.size <= 5000 and h5py.check_string_dtype(dataset.dtype) is not None)
 
 
-def _properties(group: h5py.Group, datasets: Mapping[str, h5py.Dataset]) -> dict[str, Any]:
-    inherited = {} if group.name == "/" else _properties(group.parent, datasets)
-    beside = {
-        name.rpartition("/")[2]: dataset[()]
-        for name, dataset in datasets.items()
-        if f"/{name.rpartition('/')[0]}" == group.name and _is_property(dataset)
-    }
-    return {key: value for key, value in inherited.items() if key != "name"} | lowered(
-        {**group.attrs, **beside}
-    )
-
-
-def _arrays(datasets: Mapping[str, h5py.Dataset]) -> Iterator[Array]:
-    of_group: dict[str, dict[str, Any]] = {}
+def _arrays(file: h5py.File, datasets: Mapping[str, h5py.Dataset]) -> Iterator[Array]:
+    beside: dict[tuple[str, ...], dict[str, Any]] = defaultdict(dict)
     for path, dataset in datasets.items():
-        parent, _, name = path.rpartition("/")
-        if parent not in of_group:
-            of_group[parent] = _properties(dataset.parent, datasets)
-        is_list_of_names = dataset.dtype.kind in "OS" and dataset.size < _longest(datasets)
+        if _is_property(dataset):
+            beside[tuple(path.split("/")[:-1])][path.split("/")[-1]] = dataset[()]
+
+    @functools.cache
+    def properties(group: tuple[str, ...]) -> dict[str, Any]:
+        inherited = (
+            {key: value for key, value in properties(group[:-1]).items() if key != "name"} if group else {}
+        )
+        return inherited | lowered({**file["/" + "/".join(group)].attrs, **beside[group]})
+
+    longest = max((max(dataset.shape, default=0) for dataset in datasets.values()), default=0)
+    for path, dataset in datasets.items():
+        *group, name = path.split("/")
+        is_list_of_names = dataset.dtype.kind in "OS" and dataset.size < longest
         if not is_list_of_names:
-            group = tuple(filter(None, parent.split("/")))
-            yield Array(group, name, dataset[()], of_group[parent] | lowered(dataset.attrs))
-
-
-def _longest(datasets: Mapping[str, h5py.Dataset]) -> int:
-    return max(max(dataset.shape, default=0) for dataset in datasets.values())
+            yield Array(tuple(group), name, dataset[()], properties(tuple(group)) | lowered(dataset.attrs))
 
 
 def read(path: Path, settings: ChannelMap) -> Recording:
@@ -55,4 +50,4 @@ def read(path: Path, settings: ChannelMap) -> Recording:
     with h5py.File(path, "r") as file:
         file.visititems(collect)
         check_size(sum(item.size * len(item.dtype.names or "x") for item in datasets.values()))
-        return assemble(list(_arrays(datasets)), settings)
+        return assemble(list(_arrays(file, datasets)), settings)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from lrejax.errors import InputError
 from lrejax.telemetry.channel_map import FileSettings
 from lrejax.telemetry.formats.cells import decimal_mark, is_missing, is_numeral, is_reading
-from lrejax.telemetry.titles import bare_unit, stated_rate
+from lrejax.telemetry.titles import bare_unit, is_time_title, split_title, stated_rate
 from lrejax.units import quantity_of
 
 Row = Sequence[str]
@@ -68,36 +68,45 @@ def _data_start(rows: Sequence[Row]) -> tuple[int, int, int]:
     return next(runs, first), width, max(map(_filled, later))
 
 
+def _titles(row: Row) -> list[str]:
+    return [cell for cell in row if re.search(r"\w", cell) and not is_reading(cell)]
+
+
 def _unit_share(row: Row) -> float:
+    """How much of a row is units. A time unit on its own, such as "s", all but settles it."""
     cells = [cell for cell in row if cell and cell != "-"]
+    if any(map(is_time_title, cells)):
+        return 0.0
     units = [cell for cell in cells if quantity_of(bare_unit(cell)) or cell[0] in "[(" or not bare_unit(cell)]
-    return len(units) / max(len(cells), 1)
+    has_time_unit = any(bare_unit(cell) in ("s", "ms", "us", "sec") for cell in cells)
+    return max(len(units) / max(len(cells), 1), 0.9 * has_time_unit)
+
+
+def _can_name(row: Row, filled: int) -> bool:
+    """Half the columns need a title, unless the rest are numbered, as in "time,1,2,3"."""
+    count = len(_titles(row))
+    return len(row) >= filled and (
+        count >= max(filled / 2, min(filled, 2)) or (count == 1 and _filled(row) >= filled)
+    )
 
 
 def _header_rows(above: dict[int, Row], filled: int) -> tuple[int | None, int | None]:
     """The indices of the row of names and the row of units, among the rows above the data."""
 
-    def titles(index: int) -> list[str]:
-        return [cell for cell in above[index] if re.search(r"\w", cell) and not is_reading(cell)]
-
-    def can_name(index: int) -> bool:
-        row = above[index]
-        numbered = len(titles(index)) == 1 and _filled(row) >= filled
-        return len(row) >= filled and (numbered or len(titles(index)) >= max(filled / 2, min(filled, 2)))
+    def merit(index: int) -> tuple[int, bool, bool, int]:
+        titles = _titles(above[index])
+        return min(len(titles), filled), any(map(is_time_title, titles)), len(set(titles)) > 1, index
 
     wide = [index for index, row in above.items() if len(row) >= filled or _unit_share(row) == 1]
     shares = {index: _unit_share(above[index]) for index in reversed(wide[-_HEADER_ROWS:])}
-    units = max(shares, key=shares.__getitem__, default=None)
-    units = units if units is not None and shares[units] >= 0.5 else None
-    naming = [index for index in above if can_name(index) and index != units]
-    if not naming:
-        return (units, None) if units is not None and can_name(units) else (None, None)
-    names = max(naming, key=lambda i: (min(len(titles(i)), filled), len(set(titles(i))) > 1, i))
-    if units is not None and len(titles(units)) > len(titles(names)) and shares[units] < 1:
-        return units, None
-    return names, units if units is not None and sum(
-        min(names, units) < i < max(names, units) for i in above
-    ) < 3 else None
+    units = max((index for index in shares if shares[index] >= 0.5), key=shares.__getitem__, default=None)
+    names = max((i for i in above if i != units and _can_name(above[i], filled)), key=merit, default=None)
+    if units is None:
+        return names, None
+    if names is None or (merit(units)[0] > merit(names)[0] + 1 and shares[units] < 1):
+        return units if _can_name(above[units], filled) else None, None
+    is_beside = sum(min(names, units) < index < max(names, units) for index in above) < 3
+    return names, units if is_beside else None
 
 
 def _with_groups(names: list[str], groups: Row) -> list[str]:
@@ -112,11 +121,11 @@ def _with_groups(names: list[str], groups: Row) -> list[str]:
 def _refuse_misfit_header(above: dict[int, Row], data: Row) -> None:
     """One line above the data is meant as its header, even if it has too few names."""
     header = next(iter(above.values()), ())
-    if len(above) != 1 or any(map(is_reading, header)):
+    is_prose = any(" " in split_title(cell)[0] for cell in header) and not any(map(is_time_title, header))
+    if len(above) != 1 or is_prose or any(map(is_reading, header)):
         return
     names = _filled(header)
-    split_at_decimal_commas = names == 1 and len(data) == 2 and all(c.lstrip("-").isdigit() for c in data)
-    if names > 1 or (split_at_decimal_commas and " " not in header[0].partition(" (")[0]):
+    if names > 1 or (len(data) == 2 and all(cell.lstrip("-").isdigit() for cell in data)):
         raise InputError(
             f"The header has {names} of the {_filled(data)} names that the rows need. Under [file] in a "
             "channel map, set separator if commas mark decimals, or else list the columns in names."
@@ -137,6 +146,8 @@ def _marks(rows: Sequence[Row], width: int, given: str | None) -> tuple[dict[int
 def find_layout(rows: Sequence[Row], settings: FileSettings) -> Layout:
     """`rows` are the first rows of the table, each cell without padding."""
     start, width, filled = _data_start(rows)
+    if is_time_title(rows[start][0]):
+        raise InputError("Each channel is a row of the table. Transpose it, so that each is a column.")
     above = {index: row for index, row in enumerate(rows[:start]) if any(row)}
     names_row, units_row = _header_rows(above, filled)
     if names_row is None and settings.names is None:

@@ -11,13 +11,21 @@ import pyarrow.compute as pc
 from lrejax.errors import InputError
 from lrejax.telemetry.channel_map import ChannelMap
 from lrejax.telemetry.finding import Finding
-from lrejax.telemetry.formats.clock import Clock, advancing, clock_of, counting, is_counter, time_columns
+from lrejax.telemetry.formats.clock import (
+    Clock,
+    advancing,
+    clock_of,
+    counting,
+    is_counter,
+    refuse_broken_clock,
+    time_columns,
+)
 from lrejax.telemetry.formats.columns import Column, with_unique_names
 from lrejax.telemetry.formats.timebase import timebase
 from lrejax.telemetry.joining import merge
 from lrejax.telemetry.recording import Recording, counted, note
 from lrejax.telemetry.run import Channel
-from lrejax.telemetry.titles import bare_unit, find_name, folded, words
+from lrejax.telemetry.titles import bare_unit, find_name, folded, is_time_title, words
 
 _KEY_WORDS = {
     "channel",
@@ -158,7 +166,13 @@ def tabulate(columns: Sequence[Column], settings: ChannelMap, rate: float | None
         return merge(
             [("", on_clock(clock_of(columns[a], settings.time), columns[a + 1 : b])) for a, b in spans]
         )
-    others = [column for column in columns if column not in clocks and not is_counter(column)]
+    if not (clocks or settings.time.rate or rate):
+        refuse_broken_clock(columns)
+    others = [
+        c
+        for c in columns
+        if c not in clocks and not is_counter(c) and (c.name == "t" or not is_time_title(c.name))
+    ]
     clock = counting(len(columns[0].values), settings.time.rate or rate)
     if clocks and not settings.time.rate:
         own = clock_of(clocks[0], settings.time, clocks[1:])

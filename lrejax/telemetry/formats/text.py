@@ -24,7 +24,7 @@ _BLOCK_CHARACTERS = 1 << 22
 _LONGEST_LINE = 1 << 20
 _LAYOUT_LINES = 1000
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_MONITOR_STAMP = re.compile(r"^(\d\d:\d\d:\d\d\.\d+) ->\s*")
+_MONITOR_STAMP = re.compile(r"^\[?(\d\d:\d\d:\d\d\.\d+)(?: ->|\](?= ))\s*")
 _SPACES = re.compile(r"(?<![:=\s])\s+(?![\s(\[])")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _OPENS_CELL = re.compile(r'(^|[,;\t|])"[^",;\t][^"]*$')
@@ -73,7 +73,7 @@ def _split(line: str, separator: str) -> list[str]:
     line = line.rstrip("\n")
     if "\x1b" in line:
         line = _COLOUR.sub("", line)
-    if " ->" in line:
+    if " ->" in line or line.startswith("["):
         line = _MONITOR_STAMP.sub(rf"\1{separator}", line)
     if '"' in line and len(line) < csv.field_size_limit():
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))

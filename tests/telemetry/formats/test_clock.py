@@ -26,6 +26,8 @@ def table(title, stamps):
         ("when", ["3 Feb 2024 10:00:00", "3 Feb 2024 10:00:00.5", "3 Feb 2024 10:00:01"]),
         ("when", ["23:59:59.5", "00:00:00.0", "00:00:00.5"]),
         ("when", ["59:59.5", "00:00.0", "00:00.5"]),
+        ("when", [f"Mon Jan  1 10:00:{second} 2024" for second in ("00", "00.5", "01")]),
+        ("when", ["20240101T100000", "20240101T100000.5", "20240101T100001"]),
         ("Date;Time", ["2024-02-01;23:59:59.5", "2024-02-02;00:00:00", "2024-02-02;00:00:00.5"]),
         ("sample;time", ["1;0", "2;0.5", "3;1"]),
     ],
@@ -63,8 +65,8 @@ def test_the_map_names_the_clock(read_text):
     text = table("a", [0, 7, 8])
     assert read_text(text, '[time]\ncolumn = "A"\nunit = "ms"\noffset = 2')["p"].time[1] == 2.007
     assert read_text(text, '[time]\nrate = "2 kHz"')["p"].time[1] == 0.0005
-    stamps = ["20240101_100000", "20240101_100002"]
-    assert read_text(table("a", stamps), '[time]\ncolumn = "a"\nformat = "%Y%m%d_%H%M%S"')["p"].time[1] == 2
+    stamps = ["2024y01-100000", "2024y01-100002"]
+    assert read_text(table("a", stamps), '[time]\ncolumn = "a"\nformat = "%Yy%j-%H%M%S"')["p"].time[1] == 2
 
 
 def test_a_rate_above_the_header_times_the_rows(read_text):
@@ -122,3 +124,10 @@ def test_channels_at_different_rates(read_text):
     assert_array_equal(run["fast"].time, range(5))
     assert_array_equal(run["slow"].time, [0, 2])
     assert not run.notes
+
+
+def test_a_rising_temperature_is_not_taken_for_a_second_clock(read_text):
+    assert list(read_text("time,T1,t\n" + "".join(f"{k},{20 + k},{k % 3}\n" for k in range(9))).channels) == [
+        "T1",
+        "t",
+    ]

@@ -1,4 +1,5 @@
 import gzip
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -27,6 +28,7 @@ def rows(count):
         "Hot fire 12\n\nOperator,Ada\n" + CLEAN,
         "Hot fire 12,,\n,,\n" + CLEAN + ",,\n",
         "time,pc,thrust\ns,bar,N\n" + ROWS,
+        "Run 5,Operator Ada,Pad 2\ntime,pc,thrust\ns,bar,N\nelapsed,chamber,load cell\n" + ROWS,
         "s,bar,N\ntime,pc,thrust\n" + ROWS,
         ",s,bar,N\ntime,pc,thrust\n" + ROWS,
         ",Engine,\ntime,pc,thrust\n(s),(bar),(N)\n" + ROWS,
@@ -71,6 +73,10 @@ def test_spellings_give_the_clean_result(read_text, content):
         ("time\tpc\n0\t1,234\n1\t2,345\n", 'decimal = ","'),
         ("time,pc\n0,0,1,5\n0,1,2,5\n", "separator"),
         ("pc\n1,5\n2,5\n", "separator"),
+        ("Test 12 went well on 3 May.\nWe saw 20 bar.\n", "no rows of numbers"),
+        ("time,0,0.1,0.2\na,1,5,3\nb,2,3,1\n", "Transpose"),
+        (CLEAN + "time [s],other,names\n" + ROWS, "Line 6 starts a second table"),
+        ("time,pc\n0,1\n0,2\n0,3\n", "no times that advance"),
     ],
     ids=lambda value: repr(value)[:25],
 )
@@ -160,6 +166,18 @@ def test_blocks_and_their_two_parsers_agree(read_text, monkeypatch):
     run = read_text("time,pc\n" + "".join(lines))
     assert_array_equal(run["pc"].values, 1500.25 + np.arange(1000) % 7)
     assert "line 702" in run.notes[0].message
+
+
+def test_reading_takes_little_more_memory_than_the_numbers(save, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 1 << 17)
+    header = ",".join(["time", *(f"p{k}" for k in range(50))])
+    path = save(header + "\n" + "".join(f"{k}{',1234.567' * 50}\n" for k in range(20_000)))
+    lrejax.read(path)
+    tracemalloc.start()
+    lrejax.read(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * 8 * 50 * 20_000
 
 
 def test_a_log_past_the_limits_is_refused(save, monkeypatch):
