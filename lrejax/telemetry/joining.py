@@ -1,6 +1,7 @@
 """Several recordings on one clock: groups in a file, or the files of one test."""
 
 import fnmatch
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -48,9 +49,16 @@ def _by_name(parts: Parts) -> dict[str, list[Channel]]:
     return pieces
 
 
-def _told_apart(parts: Parts) -> Parts:
+def _told_apart(parts: Parts, may_chain: bool = True) -> Parts:
     """Equal names at the same times are different sensors, and take the name of their file or group."""
-    clashing = {name for name, pieces in _by_name(parts).items() if not _are_consecutive(pieces)}
+    # pc.csv and thrust.csv, with one column each, are two sensors even if their clocks do not overlap.
+    lone = {(p.channels[0].name, re.sub(r"\d+", "", label)) for label, p in parts if len(p.channels) == 1}
+    labels = Counter(name for name, _ in lone)
+    clashing = {
+        name
+        for name, pieces in _by_name(parts).items()
+        if len(pieces) > 1 and not (may_chain and labels[name] < 2 and _are_consecutive(pieces))
+    }
     wanted = [
         (
             index,
@@ -121,7 +129,7 @@ def estimate_offset(reference: Channel, other: Channel) -> tuple[float, float]:
 
 
 def _aligned(parts: Parts, names: Sequence[str]) -> Parts:
-    parts = list(_told_apart(parts))
+    parts = list(_told_apart(parts, may_chain=False))
     homes = {channel.name: (index, channel) for index, (_, p) in enumerate(parts) for channel in p.channels}
     (home, reference), *others = (homes[find_name("channel to align", name, homes)] for name in names)
     if max(Counter([home, *(index for index, _ in others)]).values()) > 1:

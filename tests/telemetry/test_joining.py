@@ -62,3 +62,11 @@ def test_clocks_that_do_not_overlap_are_reported_until_an_offset_is_given(record
     assert [note.kind for note in lrejax.read(recorders).notes] == ["clock_offset"]
     run = lrejax.read(recorders, ChannelMap(join={"offsets": {"slow*": -123.456}}))
     assert (run["thrust"].time[0], run.notes) == (0, ())
+
+
+def test_sensors_whose_clocks_do_not_overlap_are_not_chained(save):
+    files = [
+        save(table("time,value", [t, t + 1], [1, 2]), f"{name}.csv")
+        for name, t in (("pc", 0), ("thrust", 90))
+    ]
+    assert list(lrejax.read(files).channels) == ["pc", "thrust"]

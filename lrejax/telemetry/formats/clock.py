@@ -212,7 +212,7 @@ def clock_of(column: Column, settings: TimeSettings, others: Sequence[Column] = 
         return clock
     if not _naming(column):
         clock = replace(clock, description=f"counts in '{column.name}'", timed=False)
-    if len(known) < 2 or np.median(np.diff(known)) <= 1:
+    if len(known) < 2 or (np.median(np.diff(known)) <= 1 and (np.ptp(known) < 3600 or not clock.timed)):
         return clock
     message = (
         f"'{column.name}' holds whole numbers with no unit, "
