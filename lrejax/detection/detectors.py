@@ -91,7 +91,7 @@ def _aligned(runs: list[Frames], interval: float, continues: bool) -> tuple[Alig
     """The runs on a common clock, if they follow a common course and are not a steady process."""
     alignment = Alignment.learn(runs, interval)
     if continues:
-        # A start that has settled is a course to carry on from. Later events may be cycles of a steady process.
+        # A start that has settled is a course to carry on from. Later events may be cycles.
         settled = alignment is not None and alignment.event_times[-1, 1] < runs[0].phase[-1] / 2
         return None, [replace(runs[0], aligned=settled)]
     if alignment is None:

@@ -11,7 +11,7 @@ from lrejax.telemetry.finding import Finding
 
 MOST_FINDINGS = 20
 MOST_CHANNELS = 8
-LOOK_BACK = 128
+LOOK_BACK = 256
 """Frames before an alarm in which its onset is sought."""
 
 EXAMINED = 4000
@@ -25,7 +25,7 @@ def alarm_spans(alarm: np.ndarray) -> list[tuple[int, int]]:
         return []
     starts, stops = edges[::2], edges[1::2]
     pauses = starts[1:] - stops[:-1]
-    shortest = max(5, min(len(alarm) // 20, LOOK_BACK))
+    shortest = max(5, min(len(alarm) // 20, LOOK_BACK // 2))
     if len(pauses) >= MOST_FINDINGS:
         shortest = max(shortest, np.sort(pauses)[-MOST_FINDINGS])
     apart = pauses > shortest
@@ -34,14 +34,13 @@ def alarm_spans(alarm: np.ndarray) -> list[tuple[int, int]]:
 
 @dataclass(frozen=True, eq=False)
 class Explainer:
-    """`scores[channel, row]`, `score` and `alarm` are those of the `table`'s frames at `phase`."""
+    """`scores[channel, row]` and `score[row]` are those of the `table`'s frames at `phase`."""
 
     table: Table
     model: Method
     phase: np.ndarray
     scores: np.ndarray
     score: np.ndarray
-    alarm: np.ndarray
 
     def findings(self) -> tuple[Finding, ...]:
         found = [*self._deviations(), *self._silences()]
@@ -55,17 +54,17 @@ class Explainer:
 
     def _deviations(self) -> Iterator[Finding]:
         previous = 0
-        for start, stop in alarm_spans(self.alarm & ~np.isnan(self.score)):
+        for start, stop in alarm_spans(self.score > 1):
             yield self._deviation(max(previous, start - LOOK_BACK), start, stop)
             previous = stop
 
     def _deviation(self, earliest: int, start: int, stop: int) -> Finding:
-        involved = self._involved(start, stop)
         onset = self._onset(earliest, start, stop)
         peak = start + int(np.nanargmax(self.score[start:stop]))
         first = max(onset, peak - EXAMINED // 2)
         during = self._residuals(first, min(stop, first + EXAMINED))
-        before = self._residuals(earliest, onset)[0] if onset - earliest >= 5 else None
+        before = self._residuals(max(earliest, onset - 50), onset)[0] if onset - earliest >= 5 else None
+        involved = self._involved(start, stop, during[0] / during[2])
         clauses = [self._describe(channel, *during, before) for channel in involved[:3]]
         return Finding(
             "deviation",
@@ -77,11 +76,15 @@ class Explainer:
             {"score": float(self.score[peak]), "alarm_time": float(self.table.time[start])},
         )
 
-    def _involved(self, start: int, stop: int) -> list[int]:
-        """The channels that alarm, by the area of their scores above the threshold."""
-        area = np.array([np.nansum(np.maximum(row[start:stop] - 1, 0)) for row in self.scores])
-        order = np.argsort(-area, kind="stable")[:MOST_CHANNELS]
-        return [int(channel) for channel in order if area[channel] > 0.02 * area.max()]
+    def _involved(self, start: int, stop: int, departures: np.ndarray) -> list[int]:
+        """The channels that alarm, by how strongly they do and how far they are from the good runs.
+
+        Both count, because a broken relation raises the score of its healthy channels too.
+        """
+        area = np.array([np.nansum(np.where(row > 1, row, 0)) for row in self.scores[:, start:stop]])
+        weight = np.sqrt(area) * (np.sqrt(np.nan_to_num(mean_of_known(departures**2))) + 0.1)
+        order = np.argsort(-weight, kind="stable")[:MOST_CHANNELS]
+        return [int(channel) for channel in order if weight[channel] > 0.05 * weight.max()]
 
     def _residuals(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distance from the good runs' centre, that centre, and the band's half-width."""
@@ -96,12 +99,12 @@ class Explainer:
         residual, _, width = self._residuals(earliest, end)
         first = np.fmax.reduce(self.scores[:, start:end], axis=1) > 1
         standard = np.nan_to_num(residual / width)[:, first]
-        sums = np.cumsum(standard - standard.mean(axis=0), axis=0)[: start - earliest]
-        count = np.arange(1, len(sums) + 1)
-        explained = (sums**2).sum(axis=1) * len(standard) / (count * (len(standard) - count))
-        best = int(np.argmax(explained))
-        is_clear = explained[best] > 12 * (standard.var(axis=0).sum() - explained[best] / len(standard))
-        return earliest + best + 1 if is_clear else start
+        for look_back in (16, 32, 64, 128, LOOK_BACK):
+            since = max(earliest, start - look_back)
+            split, share = _best_step(standard[since - earliest :], start - since)
+            if share > 0.6:
+                return since + split
+        return since + split if share * (end - since) > 12 else start
 
     def _describe(
         self,
@@ -133,6 +136,14 @@ class Explainer:
         if abs(offset) > width / 3:
             return f"{name} is {amount(offset)} {side} the good runs"
         return f"{name} is within the good runs' band, but does not move as it does in them"
+
+
+def _best_step(values: np.ndarray, latest: int) -> tuple[int, float]:
+    """The row, up to `latest`, at which one step best fits the columns, and the share of variance it explains."""
+    centred = values - values.mean(axis=0)
+    count = np.arange(1, latest + 1)
+    explained = (np.cumsum(centred[:latest], axis=0) ** 2).sum(axis=1) / (count * (1 - count / len(values)))
+    return int(np.argmax(explained)) + 1, float(explained.max() / max((centred**2).sum(), 1e-300))
 
 
 def _figure(value: float) -> str:

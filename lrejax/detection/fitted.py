@@ -10,8 +10,7 @@ from lrejax import storage
 from lrejax.detection.alignment import Alignment
 from lrejax.detection.explanation import Explainer
 from lrejax.detection.frames import Signal, Table
-from lrejax.detection.judge import Judge
-from lrejax.detection.methods.base import Method
+from lrejax.detection.methods.base import Method, channel_scores
 from lrejax.detection.methods.envelope import Envelope
 from lrejax.detection.methods.pca import Pca
 from lrejax.detection.methods.redline import Redline
@@ -72,20 +71,18 @@ class Detector:
             phase = self.alignment.phase(phase, blocks, table.interval * table.stride / table.thinness)
         skipped += self._uncovered(phase)
         scores = np.empty((len(self.signals), len(phase)), np.float32)
-        alarm = np.empty(len(phase), bool)
         # Averages over fewer readings scatter more.
-        judge = Judge(self.model, self.limits * (np.sqrt(table.thinness) if self.model.averages else 1))
+        limits = self.limits * (np.sqrt(table.thinness) if self.model.averages else 1)
+        scorer = self.model.scorer()
         for rows, values in table.blocks():
-            block, alarm[rows] = judge(phase[rows], values)
-            scores[:, rows] = np.minimum(block, 1e30).T
+            scores[:, rows] = np.minimum(channel_scores(scorer, limits, phase[rows], values), 1e30).T
         score = np.fmax.reduce(scores).astype(float)
         return Detection(
             time=table.time,
             score=score,
-            alarm=alarm,
             channel_scores=dict(zip(self.channels, scores, strict=True)),
             bands=self._bands(table, phase),
-            findings=Explainer(table, self.model, phase, scores, score, alarm).findings(),
+            findings=Explainer(table, self.model, phase, scores, score).findings(),
             quality=(*table.masked(), *self._mismatches(table)),
             skipped=tuple(skipped),
         )
@@ -97,7 +94,7 @@ class Detector:
         timing, counted from `start`, which is the first row's time unless given. `units` names
         those that differ from the good runs'.
         """
-        return Stream(self.signals, Judge(self.model, self.limits), self.stride, start, units or {})
+        return Stream(self.signals, self.model.scorer(), self.limits, self.stride, start, units or {})
 
     def save(self, path: storage.PathLike) -> None:
         settings = ("name", "interval", "stride", "false_alarm_rate", "runs", "notes")

@@ -48,7 +48,7 @@ def shared_signals(runs: Sequence[Run], notes: list[str]) -> tuple[tuple[Signal,
             kept, names = having, names | {name}
     if not names:
         raise InputError(
-            "The good runs have no channel with readings in common. Give them the same names in a channel map."
+            "The good runs have no channel with readings in common. Match their names in a channel map."
         )
     ordered = [name for name in counts if name in names]
     for index in sorted(set(range(len(runs))) - kept):

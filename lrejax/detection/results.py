@@ -33,18 +33,21 @@ class Skipped:
 class Detection:
     """Scores are per sample of `time`, and 1 is the threshold. `score` is the highest channel's.
 
-    A channel's score is NaN where it has no reading, and `score` is NaN where none has. `alarm` is
-    true where `score` is above 1 or NaN, and for as long after that as the method holds an alarm.
+    A channel's score is NaN where it has no reading, and `score` is NaN where none has.
     """
 
     time: np.ndarray
     score: np.ndarray
-    alarm: np.ndarray
     channel_scores: dict[str, np.ndarray]
     bands: dict[str, Band]
     findings: tuple[Finding, ...]
     quality: tuple[Finding, ...]
     skipped: tuple[Skipped, ...]
+
+    @property
+    def alarm(self) -> np.ndarray:
+        """True above the threshold, and where there is no score."""
+        return ~(self.score <= 1)
 
     @property
     def verdict(self) -> Literal["nominal", "anomalous"]:

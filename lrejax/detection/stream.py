@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lrejax.detection.frames import HOLD_INTERVALS, Signal, mean_of_known, unit_change
-from lrejax.detection.judge import Judge
+from lrejax.detection.methods.base import Scorer, channel_scores
 from lrejax.errors import InputError
 
 
@@ -17,7 +17,10 @@ class Reading:
     time: float
     score: float
     channel_scores: dict[str, float]
-    alarm: bool
+
+    @property
+    def alarm(self) -> bool:
+        return not self.score <= 1
 
 
 class Stream:
@@ -26,7 +29,8 @@ class Stream:
     def __init__(
         self,
         signals: Sequence[Signal],
-        judge: Judge,
+        scorer: Scorer,
+        limits: np.ndarray,
         stride: int,
         start: float | None,
         units: Mapping[str, str],
@@ -35,7 +39,7 @@ class Stream:
         changes = [unit_change(units.get(s.name, ""), s.unit, f"Channel '{s.name}'") for s in signals]
         self._scale, self._offset = np.array(changes).T
         self._holds = HOLD_INTERVALS * np.array([signal.interval for signal in signals])
-        self._judge, self._stride, self._start = judge, stride, start
+        self._scorer, self._limits, self._stride, self._start = scorer, limits, stride, start
         self._time = -np.inf
         self._latest = np.full(len(signals), np.nan)
         self._latest_time = np.full(len(signals), -np.inf)
@@ -61,6 +65,6 @@ class Stream:
             return None
         frame = self._pending[0] if self._stride == 1 else mean_of_known(np.array(self._pending))
         self._pending.clear()
-        (scores,), (alarm,) = self._judge(np.array([time - self._start]), frame[None])
+        (scores,) = channel_scores(self._scorer, self._limits, np.array([time - self._start]), frame[None])
         by_channel = dict(zip(self._names, scores.tolist(), strict=True))
-        return Reading(time, float(np.fmax.reduce(scores)), by_channel, bool(alarm))
+        return Reading(time, float(np.fmax.reduce(scores)), by_channel)

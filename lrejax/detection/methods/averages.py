@@ -24,7 +24,7 @@ class Averages(NamedTuple):
 
 
 class Averager:
-    """`noise` is each channel's scatter from one value to the next."""
+    """Takes standardised values. `noise` is each channel's scatter from one to the next."""
 
     def __init__(self, windows: np.ndarray, changes: int, noise: np.ndarray) -> None:
         self._windows, self._changes, self._spike = (
@@ -41,8 +41,12 @@ class Averager:
         history = np.concatenate([self._last, values])
         self._last = history[-4:]
         median = _median_of_five(history)
-        self._levels.extend(np.where(np.abs(values - median) > self._spike, median, values))
-        self._steps.extend(np.minimum(np.abs(values - history[3:-1]), self._spike))
+        steps = np.abs(values - history[3:-1])
+        levels = np.where(np.abs(values - median) > self._spike, median, values)
+        # At the start and after a gap there is no median, and a far value must wait for a second like it.
+        levels[np.isnan(median) & (np.abs(values) > 3) & ~(steps <= self._spike)] = np.nan
+        self._levels.extend(levels)
+        self._steps.extend(np.minimum(steps, self._spike))
         return Averages(
             self._levels.means([(window, 0) for window in self._windows]),
             self._levels.means([((1 + EARLIER) * window, window) for window in self._changes]),

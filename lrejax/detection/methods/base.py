@@ -17,6 +17,13 @@ where the blocks are cut.
 """
 
 
+def channel_scores(scorer: Scorer, limits: np.ndarray, phase: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each value's highest statistic against `limits[statistic, channel]`. NaN for a missing value."""
+    statistics = scorer(phase, values)
+    statistics *= 1 / limits[:, None]
+    return np.where(np.isnan(values), np.nan, np.fmax.reduce(statistics, initial=0.0))
+
+
 class Method(ABC):
     """A frozen dataclass whose fields are all arrays, so that it can be stored as it is."""
 
@@ -25,9 +32,6 @@ class Method(ABC):
 
     averages: ClassVar[bool] = False
     """Whether scores rest on averages over time, which a log of a lower rate makes noisier."""
-
-    release: ClassVar[float] = 1.0
-    """An alarm clears when the score has fallen to this."""
 
     usual_limit: ClassVar[float]
     """The statistics' limit if there are too few good runs to set one. More runs can halve it."""

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from lrejax.detection.frames import Frames, block_means, least_spread, mean_of_known, usual_interval
 
-CREEP = 0.75
+CREEP = 0.5
 """Real signals move more slowly than one stretch of a log can show: by this share of their scatter."""
 
 ASSUMED_SCATTER = 0.02
@@ -36,11 +36,11 @@ class Template:
     wander: np.ndarray
     creep: np.ndarray
     drift_time: np.ndarray
+    interval: np.ndarray
 
     @classmethod
     def learn(cls, runs: Sequence[Frames]) -> Self:
         values = np.concatenate([run.values for run in runs])
-        resolution = least_spread(values)
         span = np.median([run.phase[[0, -1]] for run in runs], axis=0)
         length = int(np.median([len(run) for run in runs]))
         if runs[0].aligned:
@@ -49,28 +49,25 @@ class Template:
         else:
             centre = np.nan_to_num(mean_of_known(values))[None]
             variance, end = np.nan_to_num(mean_of_known((values - centre) ** 2))[None], length
-        ends = [[run.values[:end] for run in runs], [run.values[-end:] for run in runs]]
-        trend, wander = np.median([[_drift(part) for part in parts[:16]] for parts in ends], axis=1).swapaxes(
-            0, 1
+        ends = [[_drift(run.values[part]) for run in runs[:16]] for part in (np.s_[:end], np.s_[-end:])]
+        trend, wander = np.median(ends, axis=1).swapaxes(0, 1)
+        interval = np.array(usual_interval(runs[0].time))
+        seen = cls(
+            span=span,
+            centre=centre,
+            scatter=np.sqrt(variance),
+            resolution=least_spread(values),
+            doubt=np.zeros(values.shape[1]),
+            timing=_timing(centre, len(runs)) if runs[0].aligned else np.zeros_like(centre),
+            trend=trend,
+            wander=wander,
+            creep=CREEP * np.sqrt(variance[-1]) * (len(runs) == 1),
+            drift_time=end * interval,
+            interval=interval,
         )
-        drift_time = np.array(end * usual_interval(runs[0].phase))
-        creep = CREEP * np.sqrt(variance[-1]) * (len(runs) == 1)
-        steady = cls(
-            span,
-            centre,
-            np.sqrt(variance),
-            resolution,
-            0 * resolution,
-            0 * centre,
-            trend,
-            wander,
-            creep,
-            drift_time,
-        )
-        doubt = _doubt(runs, steady)
-        timing = _timing(centre, len(runs)) if runs[0].aligned else steady.timing
-        scatter = np.maximum(np.sqrt(variance + doubt**2 + timing**2), resolution)
-        return replace(steady, scatter=scatter, doubt=doubt, timing=timing)
+        doubt = _doubt(runs, seen)
+        scatter = np.maximum(np.sqrt(variance + doubt**2 + seen.timing**2), seen.resolution)
+        return replace(seen, scatter=scatter, doubt=doubt)
 
     @property
     def size(self) -> np.ndarray:
@@ -80,6 +77,9 @@ class Template:
     def position(self, phase: np.ndarray, points: int) -> np.ndarray:
         """Where each phase falls among so many even points over the span."""
         return np.clip((phase - self.span[0]) / (self.span[1] - self.span[0]), 0, 1) * (points - 1)
+
+    def nearest(self, phase: np.ndarray, points: int) -> np.ndarray:
+        return np.rint(self.position(phase, points)).astype(int)
 
     def at(self, phase: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The centre and the scatter, which broadcast to `[row, channel]`."""
@@ -94,6 +94,10 @@ class Template:
     def distance(self, phase: np.ndarray) -> np.ndarray:
         """How far outside the span each phase lies, in units of `drift_time`."""
         return np.maximum(np.maximum(self.span[0] - phase, phase - self.span[1]), 0) / self.drift_time
+
+    def steady_drift(self) -> np.ndarray:
+        """The trend and the wander of a steady process, in units of its scatter. A course has none."""
+        return np.stack([self.trend[0], self.wander[0]]) / self.scatter[0] * (len(self.centre) == 1)
 
     def slack(self, phase: np.ndarray) -> np.ndarray:
         """How far each level may have drifted, as a standard deviation."""
@@ -173,8 +177,8 @@ def _doubt(runs: Sequence[Frames], template: Template) -> np.ndarray:
 def _drift(values: np.ndarray) -> np.ndarray:
     """How far each channel may move in a stretch as long again, by its trend and by wandering.
 
-    What neighbouring sixteenths of the stretch have in common, beyond a straight line, is its slow part.
-    The more of a channel's variance that is, the less the stretch can have shown of its range.
+    The means of sixteenths of the stretch are its slow part: a straight line, and wander about it. The
+    more of a channel's variance is slow, the less the stretch can have shown of its range.
     """
     values = values - np.fmin.reduce(values)
     values = values - mean_of_known(values)
@@ -183,7 +187,6 @@ def _drift(values: np.ndarray) -> np.ndarray:
     rise = position @ means / (position @ position)
     rest = means - np.outer(position, rise)
     straight = 1 - np.sum(rest**2, axis=0) / np.maximum(np.sum(means**2, axis=0), 1e-300)
-    slow = np.maximum(np.mean(rest[1:] * rest[:-1], axis=0), 0)
-    variance = np.nan_to_num(mean_of_known(values**2)) - np.mean(means**2 - rest**2, axis=0)
-    share = slow / np.maximum(variance, slow + 1e-300)
-    return np.stack([0.4 * np.abs(rise) * straight, 10 * share * np.sqrt(slow)])
+    slow = np.mean(means**2, axis=0) / np.maximum(np.nan_to_num(mean_of_known(values**2)), 1e-300)
+    wander = 20 * np.minimum(slow, 1) ** 2 * np.sqrt(np.mean(rest**2, axis=0))
+    return np.stack([0.4 * np.abs(rise) * straight, wander])
