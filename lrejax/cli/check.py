@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,8 +16,6 @@ from lrejax.cli.output import JsonOption, note, print_json
 from lrejax.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from lrejax.detection.check import Check
     from lrejax.detection.fitted import Detector
     from lrejax.telemetry.finding import Finding
@@ -105,14 +103,29 @@ def _print(result: "Check", briefly: bool) -> None:
     print()
 
 
-def _write_scores(tables: Sequence[tuple[str, "pd.DataFrame"]], path: Path) -> None:
+def _write_scores(results: Sequence["Check"], path: Path) -> None:
     """`time,score,alarm`, and a fourth column, `log`, where there are several."""
     import pandas as pd
 
     from lrejax.telemetry.export import write_table
 
-    named = [table.assign(log=name) if len(tables) > 1 else table for name, table in tables]
-    write_table(pd.concat(named, ignore_index=True), path)
+    table = pd.concat(
+        pd.DataFrame(
+            {"time": seen.time, "score": seen.score, "alarm": seen.alarm * 1, "log": result.run.name}
+        )
+        for result in results
+        if (seen := result.detection)
+    )
+    write_table(table if len(results) > 1 else table.drop(columns="log"), path)
+    note(f"Wrote {path}.")
+
+
+def _write_report(results: Sequence["Check"], path: Path, good: Sequence["Run"], model: Path | None) -> None:
+    from lrejax.report.check_report import write_check_report
+
+    hashes = {str(model): hashlib.sha256(model.read_bytes()).hexdigest()} if model else {}
+    write_check_report(results, path, hashes | {k: v for run in good for k, v in run.sources.items()})
+    note(f"Wrote {path}.")
 
 
 def command(
@@ -136,8 +149,6 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Review firings, with or without good runs to compare them with. Exits with 1 if one is anomalous."""
-    import pandas as pd
-
     from lrejax.detection.check import check
 
     references = sum(map(bool, (good, model, learn_first)))
@@ -149,29 +160,21 @@ def command(
     good_runs = [run for path in good or () for run in read_logs([path], channels, ignore, window, join)]
     detector_for = _reference(good_runs, model, learn_first)
 
-    kept, results, tables, notes = [], [], [], dict[str, None]()
-    for run in iterate_logs(logs, channels, ignore, window, join):
-        result = check(run, detector_for(run))
-        results.append(result.to_json())
+    runs = iterate_logs(logs, channels, ignore, window, join)
+    results: Iterable[Check] = (check(run, detector_for(run)) for run in runs)
+    # Files come before any printing, which a closed pipe can cut short. Without them, runs are not kept.
+    if scores:
+        _write_scores(results := list(results), scores)
+    if report:
+        _write_report(results := list(results), report, good_runs, model)
+    answers, notes = [], dict[str, None]()
+    for result in results:
+        answers.append(result.to_json())
         notes |= dict.fromkeys(result.notes)
         if not as_json:
-            _print(result, briefly=len(logs) > 1 or logs[0].is_dir())
-        if report:
-            kept.append(result)
-        if scores and (seen := result.detection):
-            tables.append(
-                (run.name, pd.DataFrame({"time": seen.time, "score": seen.score, "alarm": seen.alarm * 1}))
-            )
+            _print(result, briefly=not join and (len(logs) > 1 or logs[0].is_dir()))
     for text in notes:
         note(text)
-    if scores:
-        _write_scores(tables, scores)
-    if report:
-        from lrejax.report.check_report import write_check_report
-
-        hashes = {str(model): hashlib.sha256(model.read_bytes()).hexdigest()} if model else {}
-        write_check_report(kept, report, hashes | {k: v for run in good_runs for k, v in run.sources.items()})
-        note(f"Wrote {report}")
     if as_json:
-        print_json({"runs": results})
-    raise typer.Exit(int(any(result["verdict"] == "anomalous" for result in results)))
+        print_json({"runs": answers})
+    raise typer.Exit(int(any(answer["verdict"] == "anomalous" for answer in answers)))

@@ -100,4 +100,4 @@ def command(
     else:
         _print(firings)
     for path in filter(None, (report, table, *exports)):
-        note(f"Wrote {path}")
+        note(f"Wrote {path}.")

@@ -59,8 +59,13 @@ class Check:
             compared = "It stays with the good runs." if self.detection else "The review finds nothing wrong."
             return burns + compared
         in_order = sorted(self.anomalies, key=lambda finding: finding.start or 0.0)
-        kinds = ", ".join(dict.fromkeys(finding.kind.replace("_", " ") for finding in in_order))
-        return f"{burns}Found: {kinds or 'a departure from the good runs'}."
+        kinds = dict.fromkeys(f.kind.replace("_", " ") for f in in_order if f.kind != "deviation")
+        found = f"Found: {', '.join(kinds)}. " if kinds else ""
+        departure = next((finding for finding in in_order if finding.kind == "deviation"), None)
+        if departure:
+            time = f"{departure.start:.2f} s" if self.run.timed else f"sample {departure.start:.0f}"
+            found += f"It leaves the good runs at {time}, in {', '.join(departure.channels[:3])}."
+        return (burns + (found or "It leaves the good runs.")).rstrip()
 
     def to_json(self) -> dict[str, Any]:
         return {

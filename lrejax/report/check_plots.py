@@ -1,19 +1,20 @@
 """The figures of a check's report: traces on the good runs' band, the map of scores, and spectrograms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import plotly.graph_objects as go
 
 from lrejax.detection.check import Check
-from lrejax.detection.results import Detection
-from lrejax.detection.review.trace import between
+from lrejax.detection.results import Band, Detection
+from lrejax.detection.review.trace import amount, between
 from lrejax.report.figures import SEVERITY_COLOURS
 from lrejax.report.strips import Strips
 from lrejax.report.wording import words
 from lrejax.telemetry import roles
 from lrejax.telemetry.run import Channel
-from lrejax.telemetry.signals import sample_interval
+from lrejax.telemetry.signals import present, sample_interval
 from lrejax.telemetry.spectra import short_time_spectrum
 
 MOST_MARKED = 12
@@ -76,36 +77,82 @@ def _mark_events(strips: Strips, row: int, name: str, check: Check) -> None:
     own = [(f.start, f) for f in check.anomalies if name in f.channels and f.start is not None][:MOST_MARKED]
     rank, previous, tagged = 0, -np.inf, set()
     for start, finding in sorted(own, key=lambda pair: pair[0]):
-        colour = SEVERITY_COLOURS[finding.severity]
+        colour, is_rule = SEVERITY_COLOURS[finding.severity], finding.kind != "deviation"
         strips.shade(row, start, start if finding.end is None else finding.end, colour)
-        if finding.kind not in tagged and (row == 0 or name == finding.channels[0]):
+        if finding.kind not in tagged and (row == 0 or (name == finding.channels[0] and is_rule)):
             rank = rank + 1 if start - previous < 0.12 * (last - first) else 0
             strips.tag(row, start, words(finding.kind), colour, rank)
             previous = start
             tagged.add(finding.kind)
 
 
+def _less_good_runs(channel: Channel, band: Band) -> Channel:
+    centre = np.interp(channel.time, band.time, band.centre, left=np.nan, right=np.nan)
+    return replace(channel, values=channel.values - centre)
+
+
+def most_departed(check: Check) -> list[str]:
+    """The channels that deviations name, by how far they go outside the good runs' band."""
+    bands, distances = check.detection.bands if check.detection else {}, dict[str, float]()
+    for finding in check.anomalies:
+        for name in filter(bands.__contains__, finding.channels if finding.kind == "deviation" else ()):
+            band, known = bands[name], present(check.run[name])
+            during = (band.time >= (finding.start or 0.0)) & (band.time <= (finding.end or 0.0))
+            offset = np.abs(np.interp(band.time, known.time, known.values) - band.centre)
+            widths = (offset / np.maximum(band.high - band.low, 1e-300))[during]
+            distances[name] = max(distances.get(name, 0.0), np.nan_to_num(widths).sum())
+    return sorted(distances, key=lambda name: -distances[name])
+
+
+def _add_band(strips: Strips, row: int, channel: Channel, band: Band) -> None:
+    """The band is wide at every fast edge, and is cut there so that it does not flatten the trace."""
+    values = present(channel).values
+    if not values.size:
+        return
+    width = float(np.nanmedian(band.high - band.low))
+    low, high = min(values.min(), np.nanmin(band.centre)), max(values.max(), np.nanmax(band.centre))
+    margin = max(width, 0.15 * (high - low))
+    lower, upper = np.clip([band.low, band.high], low - margin, high + margin)
+    strips.band(row, band.time, lower, upper, "good runs")
+
+
 def traces(
-    check: Check, names: Sequence[str], points: int, height: int = 150, score: bool = False
+    check: Check, names: Sequence[str], points: int, differences: Sequence[str] = (), headline: bool = False
 ) -> go.Figure:
-    """A strip for each channel with its band, redlines and findings, and one for the detector's `score`."""
+    """A strip for each channel with its band, redlines and findings, then one for each of `differences`.
+
+    Those have the good runs' centre taken away, so that 1% shows. A `headline` ends with the score.
+    """
     detection = check.detection
-    scored = detection if score else None
-    titles = [title_of(check.run[name]) for name in names] + ["Score (alarm above 1)"] * bool(scored)
+    bands, scored = detection.bands if detection else {}, detection if headline else None
+    rows = [(title_of(check.run[name]), check.run[name], bands.get(name)) for name in names]
+    for name in differences:
+        band, channel = bands[name], replace(check.run[name], redline=(-np.inf, np.inf))
+        centred = Band(band.time, band.low - band.centre, 0 * band.centre, band.high - band.centre)
+        rows.append((f"{title_of(channel)}, less the good runs", _less_good_runs(channel, band), centred))
+    titles = [title for title, _, _ in rows] + ["Score (alarm above 1)"] * bool(scored)
+    height = 185 if headline and len(titles) < 4 else 150
     strips = Strips(titles, time_title(check), height, points, _focus(check))
-    for row, name in enumerate(names):
-        channel = check.run[name]
-        if detection and (band := detection.bands.get(name)):
-            strips.band(row, band.time, band.low, band.high, "good runs")
+    for row, (_, channel, shaded) in enumerate(rows):
+        if shaded:
+            _add_band(strips, row, channel, shaded)
         strips.line(row, channel.time, channel.values, "this run" if detection else "")
         for limit in filter(np.isfinite, channel.redline):
             strips.limit(row, limit, SEVERITY_COLOURS["critical"])
-        _mark_events(strips, row, name, check)
+        _mark_events(strips, row, channel.name, check)
     if scored:
-        strips.line(len(names), scored.time, np.maximum(scored.score, 0.05), colour="#44546a")
-        strips.limit(len(names), 1.0, SEVERITY_COLOURS["critical"])
-        strips.logarithmic(len(names))
+        strips.line(len(rows), scored.time, np.maximum(scored.score, 0.05), colour="#44546a")
+        strips.limit(len(rows), 1.0, SEVERITY_COLOURS["critical"])
+        strips.logarithmic(len(rows))
     return strips.figure(view_of(check))
+
+
+def headline(check: Check, points: int) -> go.Figure:
+    """The plot under the verdict: the channels that best show what happened."""
+    departed = most_departed(check)[:1]
+    ruled = [f.channels[0] for f in check.anomalies if f.kind != "deviation" and f.channels]
+    names = list(dict.fromkeys([*ruled[:1], *departed])) if departed else by_interest(check)[:2]
+    return traces(check, names, points, departed, headline=True)
 
 
 def _pool_starts(size: int, most: int) -> np.ndarray:
@@ -115,7 +162,7 @@ def _pool_starts(size: int, most: int) -> np.ndarray:
 def score_map(check: Check, detection: Detection) -> go.Figure:
     """Each channel's highest score in each moment, the first to alarm at the top."""
     first, last = view_of(check)
-    rows = slice(np.searchsorted(detection.time, first), np.searchsorted(detection.time, last, "right"))
+    rows = slice(int(detection.time.searchsorted(first)), int(detection.time.searchsorted(last, "right")))
     rows = rows if rows.stop > rows.start else slice(0, detection.time.size)
     starts = _pool_starts(rows.stop - rows.start, 400)
     pooled = {name: np.fmax.reduceat(score[rows], starts) for name, score in detection.channel_scores.items()}
@@ -135,7 +182,7 @@ def score_map(check: Check, detection: Detection) -> go.Figure:
     xaxis = {"title": {"text": time_title(check)}, "exponentformat": "none"}
     yaxis = {"type": "category", "autorange": "reversed", "showgrid": False}
     return go.Figure(
-        heat, {"height": 130 + 20 * len(names), "xaxis": xaxis, "yaxis": yaxis, "margin": {"t": 10}}
+        heat, {"height": 150 + 20 * len(names), "xaxis": xaxis, "yaxis": yaxis, "margin": {"t": 30}}
     )
 
 
@@ -155,19 +202,20 @@ def spectrogram(check: Check, name: str, columns: int) -> go.Figure | None:
     amplitude = np.maximum.reduceat(
         np.maximum.reduceat(spectrum.amplitude[:, : max(shown, 8)], times), bins, 1
     )
-    decibels = 20 * np.log10(np.maximum(amplitude.T / amplitude.max(), 1e-4))
+    decibels = 20 * np.log10(np.maximum(amplitude.T / amplitude.max(), 1e-6))
+    floor = float(np.median(decibels)) - 12
     heat = go.Heatmap(
         x=np.add.reduceat(spectrum.time, times) / np.diff(times, append=spectrum.time.size),
         y=spectrum.frequency[bins] + spectrum.frequency[bins[1] - 1] / 2,
         z=decibels.round().astype(np.int8),
-        zmin=-60,
-        zmax=0,
+        zmin=floor,
+        zmax=min(0.0, floor + 60),
         zsmooth="best",
         colorscale="Magma",
         colorbar={"title": {"text": "dB"}, "thickness": 12},
         hovertemplate="%{y:.4g} Hz at %{x:.3f} s: %{z} dB<extra></extra>",
     )
-    title = f"{name}: 0 dB is an amplitude of {amplitude.max():.3g} {part.unit}"
+    title = f"{name}: 0 dB is an amplitude of {amount(amplitude.max(), part.unit)}"
     layout = {
         "height": 280,
         "title": {"text": title, "font": {"size": 12, "weight": 600}, "x": 0, "xref": "paper"},

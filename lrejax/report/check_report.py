@@ -17,6 +17,7 @@ from lrejax.telemetry.run import Run
 # All the lines of a report share this many points, which keeps the file under 15 MB.
 POINTS, MOST_PER_LINE, FEWEST_PER_LINE = 300_000, 12_000, 300
 HEADLINES, STRIPS_PER_FIGURE, MOST_BURNS, MOST_SPECTROGRAMS = 4, 6, 8, 3
+MOST_DIFFERENCES = 3
 # Among many logs, only this many get plots, the anomalous ones first.
 MOST_PLOTTED = 40
 _HEADLINE_FIGURES = ("duration", "chamber_pressure", "thrust", "total_impulse", "specific_impulse")
@@ -50,7 +51,7 @@ def _verdict(page: Page, check: Check, points: int) -> None:
     if len(check.anomalies) > HEADLINES:
         page.text(f"{len(check.anomalies) - HEADLINES} more under Findings.", muted=True)
     if points:
-        page.figure(plots.traces(check, plots.by_interest(check)[:2], points, 185, score=True))
+        page.figure(plots.headline(check, points))
 
 
 def _timeline(page: Page, check: Check) -> None:
@@ -95,7 +96,8 @@ def _performance(page: Page, burns: Sequence[Burn]) -> None:
         names = [name for name in FIGURE_TITLES if any(name in texts for texts in figures)]
         rows = [(FIGURE_TITLES[name], *(Number(texts.get(name, "–")) for texts in figures)) for name in names]
         page.table(("Figure", *(f"Burn {number}" for number in range(1, len(burns) + 1))), rows)
-    page.text("Means are over the steady window. Thrust is above its reading before ignition.", muted=True)
+    tare = " Thrust is above its reading before ignition." * any("thrust" in texts for texts in figures)
+    page.text(f"Means are over the steady window.{tare}", muted=True)
 
 
 def _steady(page: Page, check: Check) -> None:
@@ -118,7 +120,7 @@ def _traces(page: Page, check: Check, points: int, most: int) -> None:
         if first == 0:
             page.section("Channels, on the good runs' band" if check.detection else "Channels")
         elif first == STRIPS_PER_FIGURE:
-            page.section(f"{len(shown) - first} more channels", folded=True)
+            page.section(f"More channels ({len(shown) - first})", folded=True)
         page.figure(plots.traces(check, shown[first : first + STRIPS_PER_FIGURE], points))
     if len(shown) < len(names):
         page.text(f"{len(names) - len(shown)} channels are not plotted, to keep the file small.", muted=True)
@@ -138,9 +140,9 @@ def _spectrograms(page: Page, check: Check, most: int) -> None:
 
 def add_check(page: Page, check: Check, share: float = 1.0) -> None:
     """Adds one run's sections to a page, with this `share` of the page's room for plots: 0 for none."""
-    room = int(share * POINTS)
-    most = max(1, room // FEWEST_PER_LINE - 3)
-    points = min(MOST_PER_LINE, room // (min(len(check.run.channels), most) + 3))
+    room, extra = int(share * POINTS), 4 + MOST_DIFFERENCES if check.detection else 2
+    most = max(1, room // FEWEST_PER_LINE - extra)
+    points = min(MOST_PER_LINE, room // (min(len(check.run.channels), most) + extra))
     _verdict(page, check, points)
     page.section("Data quality")
     if check.quality:
@@ -161,6 +163,8 @@ def add_check(page: Page, check: Check, share: float = 1.0) -> None:
     if points and check.detection:
         caption = "Where and when the run departs: each channel's score, the first to alarm at the top."
         page.figure(plots.score_map(check, check.detection), caption)
+        if departed := plots.most_departed(check)[1 : 1 + MOST_DIFFERENCES]:
+            page.figure(plots.traces(check, [], points, departed))
     if points:
         _traces(page, check, points, most)
         _spectrograms(page, check, min(MOST_SPECTROGRAMS, int(20 * share)))

@@ -72,7 +72,7 @@ def write_compare_report(firings: Sequence[Firing], path: PathLike) -> None:
     points = min(MOST_PER_LINE, POINTS // sum(len(members) for _, members in shown))
     for first in range(0, len(shown), STRIPS_PER_FIGURE):
         if first <= STRIPS_PER_FIGURE:
-            page.section(f"{len(shown) - first} more channels" if first else "Overlays", folded=first > 0)
+            page.section(f"More channels ({len(shown) - first})" if first else "Overlays", folded=first > 0)
         _plot(page, firings, shown[first : first + STRIPS_PER_FIGURE], points)
     if len(shown) < len(overlays):
         page.text(

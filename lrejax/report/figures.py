@@ -81,7 +81,7 @@ def decimate(
         time, values = time[known], values[known]
     if time.size < 3:
         return time, values
-    spans = [(0, time.size), *(np.searchsorted(time, span) for span in focus)]
+    spans = [(0, time.size), *((int(time.searchsorted(a)), int(time.searchsorted(b))) for a, b in focus)]
     share = max(4, points // len(spans))
     steps = np.diff(time)
     gaps = np.flatnonzero(steps > max(10 * np.median(steps[:100_000]), (time[-1] - time[0]) / points))

@@ -1,4 +1,4 @@
-// Plots are drawn as they come into view, so that a report of many channels opens at once.
+// All but the first plots are drawn as they come into view, so that a report of many channels opens at once.
 const draw = (plot) => {
   if (plot.dataset.drawn) return;
   plot.dataset.drawn = "yes";
@@ -15,5 +15,7 @@ const watcher = new IntersectionObserver(
   { rootMargin: "800px" },
 );
 const plots = document.querySelectorAll(".plot");
+const unfolded = () => [...plots].filter((plot) => !plot.closest("details:not([open])"));
+unfolded().slice(0, 8).forEach(draw);
 plots.forEach((plot) => watcher.observe(plot));
-addEventListener("beforeprint", () => plots.forEach((plot) => plot.closest("details:not([open])") || draw(plot)));
+addEventListener("beforeprint", () => unfolded().forEach(draw));

@@ -35,8 +35,8 @@ class Strips:
         self._traces: list[dict[str, Any]] = []
         total = height * len(titles)
         self._layout: dict[str, Any] = {
-            "height": total + 60,
-            "margin": {"t": 16},
+            "height": total + 70,
+            "margin": {"t": 26},
             "legend": {"y": 1 - TITLE_HEIGHT / total},
             "hovermode": "x",
             "hoversubplots": "axis",
@@ -106,7 +106,7 @@ class Strips:
             "layer": "below",
         }
         self._layout["shapes"].append(
-            {"type": "rect", "fillcolor": colour, "opacity": 0.11, "line": {"width": 0}, **place}
+            {"type": "rect", "fillcolor": colour, "opacity": 0.07, "line": {"width": 0}, **place}
         )
         self.mark(row, start, colour, "solid")
 

@@ -56,7 +56,7 @@ def correct_to_rated(
     slopes = np.atleast_2d(np.asarray(jacobian, float))
     if slopes.shape != (outputs.shape[-1], inputs.shape[-1]) or point.shape != inputs.shape[-1:]:
         raise InputError(
-            f"For these outputs and conditions, the Jacobian needs shape {outputs.shape[-1], inputs.shape[-1]}"
+            f"For these values, the Jacobian needs shape {outputs.shape[-1], inputs.shape[-1]}"
             f" and `rated` {inputs.shape[-1:]}, not {slopes.shape} and {point.shape}."
         )
     return outputs - (inputs - point) @ slopes.T

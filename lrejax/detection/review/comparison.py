@@ -91,5 +91,7 @@ def performance_table(firings: Sequence[Firing]) -> list[tuple[str, str, list[fl
             (burn.performance[name], burn.units[name]) if burn and name in burn.performance else None
             for burn in (firing.burn for firing in firings)
         ]
+        if name == "overshoot":
+            readings = [reading and (100 * reading[0], "%") for reading in readings]
         table += _rows(title, readings)
     return table

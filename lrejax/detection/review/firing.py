@@ -9,7 +9,14 @@ from lrejax.detection.results import Skipped
 from lrejax.detection.review import losses, starts
 from lrejax.detection.review.burns import Pulse, find_pulses
 from lrejax.detection.review.oscillation import oscillations
-from lrejax.detection.review.performance import Figures, engine_figures, tared, thrust_figures, window_means
+from lrejax.detection.review.performance import (
+    Figures,
+    engine_figures,
+    load_cells,
+    tared,
+    thrust_figures,
+    window_means,
+)
 from lrejax.detection.review.phases import Phases, split
 from lrejax.detection.review.redlines import redlines
 from lrejax.detection.review.results import FIGURE_TITLES, Burn, Review
@@ -136,10 +143,10 @@ def _faults(
     yield from (dip for dip in dips if not any(_overlaps(tone, dip.start, dip.end) for tone in slow))
 
 
-def _load_cell(run: Run, pulse: Pulse) -> tuple[Channel | None, float]:
+def _thrust(cells: Sequence[Channel], pulse: Pulse) -> tuple[Channel | None, float]:
     """The tared thrust and its zero's drift. Of several load cells, the one that reads most is their sum."""
-    cells = [c for c in run.with_role(roles.THRUST) if between(c, pulse.start, pulse.end).time.size > 1]
-    return max((tared(c, pulse) for c in cells), key=lambda cell: cell[0].values.mean(), default=(None, 0.0))
+    logged = (tared(cell, pulse) for cell in cells if between(cell, pulse.start, pulse.end).time.size > 1)
+    return max(logged, key=lambda cell: cell[0].values.mean(), default=(None, 0.0))
 
 
 def _throat(
@@ -157,36 +164,44 @@ def _throat(
     return "The burn has too few samples of thrust and chamber pressure." if shifts is None else shifts
 
 
-def review(run: Run, quality: Sequence[Finding] = ()) -> Review:
-    """Reviews a log without a reference. Channels that `quality` calls dead are left out."""
-    dead = {name for flaw in quality if flaw.kind == "dead" for name in flaw.channels}
-    logged, run = (
-        run,
-        replace(run, channels={name: c for name, c in run.channels.items() if name not in dead}),
-    )
-    pulses, findings = _locate(run) if run.timed else ([], [])
-    valves = Valves(run.with_role(roles.VALVE_COMMAND) if pulses else ())
-    burns, skipped = [], {}
-    for pulse, following in zip(pulses, [*pulses[1:], None], strict=False):
+def _review_burns(
+    run: Run, pulses: Sequence[Pulse], quality: Sequence[Finding]
+) -> tuple[list[Burn], list[Finding], dict[str, str]]:
+    valves, cells = Valves(run.with_role(roles.VALVE_COMMAND)), load_cells(run)
+    burns, findings, skipped = [], list[Finding](), {}
+    for pulse, following in zip(pulses, [*pulses[1:], None], strict=True):
         phases = split(pulse)
-        thrust, drift = _load_cell(run, pulse)
+        thrust, drift = _thrust(cells, pulse)
         burns.append(_measure(run, pulse, phases, valves, thrust))
         findings += _faults(run, pulse, phases, valves, quality)
-        relit = starts.false_start(pulse, following, valves) if following else []
-        findings += relit or losses.uncommanded_end(pulse, phases, valves, _feeds(run))
+        ending = starts.false_start(pulse, following, valves) if following else []
         if thrust and pulse.source.role == roles.CHAMBER_PRESSURE:
+            if following is None or following.start > pulse.end + 1:
+                ending = ending or losses.thrust_goes_on(pulse, phases, thrust)
             shifts = _throat(pulse, phases, thrust, drift, quality)
             if isinstance(shifts, str):
                 skipped["throat_change"] = shifts
             else:
                 findings += shifts
-    mainstages = [burn.steady for burn in burns]
-    findings += [finding for channel in run.channels.values() for finding in redlines(channel, mainstages)]
-    if burns:
-        skipped = not_allowed(run, burns, bool(valves), bool(_feeds(run))) | skipped
+        findings += ending or losses.uncommanded_end(pulse, phases, valves, _feeds(run))
+    return burns, findings, not_allowed(run, burns, bool(valves), bool(_feeds(run))) | skipped
+
+
+def review(run: Run, quality: Sequence[Finding] = ()) -> Review:
+    """Reviews a log without a reference. Channels that `quality` calls dead are left out."""
+    dead = {name for flaw in quality if flaw.kind == "dead" for name in flaw.channels}
+    alive = replace(run, channels={name: c for name, c in run.channels.items() if name not in dead})
+    pulses, findings = _locate(alive) if run.timed else ([], [])
+    if pulses:
+        burns, findings, skipped = _review_burns(alive, pulses, quality)
     else:
-        skipped["firing_review"] = no_burn(logged, dead) if run.timed else NO_CLOCK
-    if not any(np.isfinite(channel.redline).any() for channel in run.channels.values()):
+        burns, skipped = [], {"firing_review": no_burn(run, dead) if run.timed else NO_CLOCK}
+    mainstages = [burn.steady for burn in burns]
+    findings += [finding for channel in alive.channels.values() for finding in redlines(channel, mainstages)]
+    limited = {name for name, channel in run.channels.items() if np.isfinite(channel.redline).any()}
+    if not limited:
         skipped["redline"] = "No channel has a redline. A channel map sets them."
+    elif limited & dead:
+        skipped["redline"] = f"Dead, so not held to a redline: {', '.join(sorted(limited & dead))}."
     findings.sort(key=lambda finding: finding.start or 0.0)
     return Review(tuple(burns), tuple(findings), tuple(Skipped(*item) for item in skipped.items()))

@@ -97,10 +97,29 @@ def feed_losses(pulse: Pulse, phases: Phases, valves: Valves, feeds: Sequence[Ch
     return findings
 
 
+def thrust_goes_on(pulse: Pulse, phases: Phases, thrust: Channel) -> list[Finding]:
+    """Chamber pressure is gone while the `thrust`, above its zero, is not. No shutdown does that."""
+    early = median_between(thrust, phases.steady[0], phases.steady[0] + WITHIN)
+    late = median_between(thrust, phases.tail_off - WITHIN, phases.tail_off)
+    after = median_between(thrust, pulse.end + WITHIN, pulse.end + 2 * WITHIN)
+    # A load cell on a late clock is late at the start too.
+    if pulse.lit_after or not (after > 0.6 * late > 8 * roughness(thrust, WITHIN) and early > late / 2):
+        return []
+    message = (
+        f"{pulse.source.name} is lost while {thrust.name} keeps {after / late:.0%}: the flame is out with "
+        "propellant still flowing, the chamber has opened, or the sensor has failed."
+    )
+    channels = (pulse.source.name, thrust.name)
+    return [
+        Finding("pressure_loss", "critical", channels, phases.tail_off, pulse.end, message, {"loss": 1.0})
+    ]
+
+
 def uncommanded_end(pulse: Pulse, phases: Phases, valves: Valves, feeds: Sequence[Channel]) -> list[Finding]:
     """A burn that ends with its valves open has run dry, which is ordinary, or has gone out."""
     feeding = valves.feeding(pulse.start, phases.risen)
-    if pulse.lit_after or not feeding or valves.closed_between(phases.risen, pulse.end + RESPONSE / 2):
+    earliest = max(phases.risen, phases.tail_off - 2 * RESPONSE)
+    if pulse.lit_after or not feeding or valves.closed_between(earliest, pulse.end + RESPONSE / 2):
         return []
     if valves.moved(max(phases.tail_off, phases.started + RESPONSE), pulse.end):
         return []

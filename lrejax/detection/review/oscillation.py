@@ -55,7 +55,9 @@ def _peaks(values: np.ndarray, length: int, least: float) -> Iterator[tuple[floa
 
 def _envelope(values: np.ndarray, frequency: float, length: int) -> np.ndarray:
     """The amplitude at `frequency` (cycles per sample), averaged over about `length` samples."""
-    swing = values - ndimage.uniform_filter1d(values, max(3, round(2 / frequency)), mode="nearest")
+    width = round(2 / frequency) | 1
+    gain = 1 - np.sinc(width * frequency) / np.sinc(frequency)
+    swing = (values - ndimage.uniform_filter1d(values, width, mode="nearest")) / gain
     turned = swing * np.exp(-2j * np.pi * frequency * np.arange(values.size))
     for _ in range(2):
         turned = ndimage.uniform_filter1d(turned, length, mode="constant")
@@ -110,7 +112,8 @@ def find_tones(channel: Channel, level: float) -> list[Tone]:
     if channel.time.size < 1.25 * SHORTEST_WINDOW:
         return []
     signal = evenly_spaced(channel)
-    interval, peaks, length = sample_interval(signal), [], SHORTEST_WINDOW
+    interval, length = sample_interval(signal), SHORTEST_WINDOW
+    peaks: list[tuple[float, float, int, int]] = []
     # A slow change through a coarse converter's steps is a sawtooth, half a step high.
     least = max(NOTED * level, resolution(channel.values) / 2)
     while 1.25 * length <= signal.time.size:

@@ -9,6 +9,7 @@ from lrejax.detection.review.burns import Pulse, polarity
 from lrejax.detection.review.trace import between, despiked, force_unit, median_between, si_factor
 from lrejax.telemetry import roles
 from lrejax.telemetry.run import Channel, Run
+from lrejax.telemetry.signals import present
 from lrejax.units import STANDARD_ATMOSPHERE, STANDARD_GRAVITY
 
 Figures = dict[str, tuple[float, str]]
@@ -37,13 +38,19 @@ def window_means(run: Run, start: float, end: float) -> dict[str, WindowMean]:
     return means
 
 
+def load_cells(run: Run) -> list[Channel]:
+    """The thrust channels, each turned so that thrust is positive."""
+    cells = [present(channel) for channel in run.with_role(roles.THRUST)]
+    return [replace(c, values=polarity(c) * c.values, unit=force_unit(c)) for c in cells if c.time.size > 1]
+
+
 def tared(thrust: Channel, pulse: Pulse) -> tuple[Channel, float]:
     """The thrust around a burn, above its zero before ignition, and how far that zero has moved after."""
     before, after = (median_between(thrust, *rest) for rest in pulse.rest)
     zero = np.nan_to_num(after if pulse.lit_before else before)
     drift = 0.0 if pulse.lit_after else float(np.nan_to_num(after - zero))
-    part, sign = between(thrust, pulse.rise.time[0], pulse.rise.time[-1]), polarity(thrust)
-    return replace(part, values=sign * (part.values - zero), unit=force_unit(thrust)), sign * drift
+    part = between(thrust, pulse.rise.time[0], pulse.rise.time[-1])
+    return replace(part, values=part.values - zero), drift
 
 
 def thrust_figures(thrust: Channel, pulse: Pulse, steady: tuple[float, float]) -> Figures:
@@ -87,14 +94,21 @@ def _injector_figures(run: Run, pulse: Pulse, means: Mapping[str, WindowMean]) -
     chamber, figures = pulse.source, {}
     reading = means[chamber.name].mean
     ambient = run.constants.get("ambient_pressure", STANDARD_ATMOSPHERE) / si_factor(chamber, "Pa")
-    for side in ("oxidizer", "fuel"):
-        if injector := _largest(run, f"{side}_injector_pressure", means, "Pa"):
+    # Two raw signals have scales of their own, so their difference means nothing.
+    if chamber.unit and np.isnan(ambient):
+        return {}
+    unsided = (c for c in run.with_role(roles.FEED_PRESSURE) if "inj" in c.name.lower() and c.name in means)
+    injectors = {
+        "oxidizer_injector_drop": _largest(run, roles.OXIDIZER_INJECTOR_PRESSURE, means, "Pa"),
+        "fuel_injector_drop": _largest(run, roles.FUEL_INJECTOR_PRESSURE, means, "Pa"),
+        "injector_drop": next(unsided, None),
+    }
+    for name, injector in injectors.items():
+        if injector is not None:
             drop = means[injector.name].mean * _ratio_of_units(injector, chamber, "Pa") - reading
-            if injector.gauge is not None and chamber.gauge is not None and injector.gauge != chamber.gauge:
+            if {injector.gauge, chamber.gauge} == {True, False}:
                 drop += ambient if injector.gauge else -ambient
-            # Two raw signals have scales of their own, so their difference means nothing.
-            if chamber.unit == "" or np.isfinite(ambient):
-                figures[f"{side}_injector_drop"] = (drop, chamber.unit)
+            figures[name] = (drop, chamber.unit)
     return figures
 
 

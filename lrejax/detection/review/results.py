@@ -10,7 +10,7 @@ from lrejax.telemetry.finding import Finding
 
 FIGURE_TITLES = {
     "duration": "Duration",
-    "valve_delay": "Delay from the valve command",
+    "valve_delay": "Delay from command",
     "rise_time": "Rise time, 10 to 90%",
     "overshoot": "Overshoot",
     "chamber_pressure": "Chamber pressure, mean",
@@ -27,6 +27,7 @@ FIGURE_TITLES = {
     "thrust_coefficient": "Thrust coefficient",
     "oxidizer_injector_drop": "Oxidizer injector drop",
     "fuel_injector_drop": "Fuel injector drop",
+    "injector_drop": "Injector drop",
 }
 
 

@@ -65,6 +65,6 @@ def not_allowed(run: Run, burns: Sequence[Burn], has_valves: bool, has_feeds: bo
     if not {"thrust", "chamber_pressure"} <= figures:
         skipped["throat_change"] = "Needs both thrust and chamber pressure."
     skipped |= {name: f"Needs {needs}." for name, needs in _NEEDS.items() if name not in figures}
-    if not {"oxidizer_injector_drop", "fuel_injector_drop"} & figures:
-        skipped["injector_drop"] = "Needs chamber pressure and an oxidizer or fuel injector pressure."
+    if not any(name.endswith("injector_drop") for name in figures):
+        skipped["injector_drop"] = "Needs chamber pressure and an injector pressure, in units of pressure."
     return skipped

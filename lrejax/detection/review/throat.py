@@ -59,8 +59,8 @@ def throat_shift(
     severity: Severity = "critical" if abs(unexplained[largest]) >= LARGE_SHIFT else "warning"
     cause = "eroded or broken" if unexplained[largest] > 0 else "narrowed, or gas is leaving elsewhere"
     message = (
-        f"{thrust.name} over {pulse.source.name} {'rises' if shift > 0 else 'falls'} by {abs(shift):.0%} during the "
-        f"burn: the throat has {cause}, unless one of the two sensors has drifted."
+        f"{thrust.name} over {pulse.source.name} {'rises' if shift > 0 else 'falls'} by {abs(shift):.0%}"
+        f": the throat has {cause}, unless one of the two sensors has drifted."
     )
     channels = (thrust.name, pulse.source.name)
     return [

@@ -1,0 +1,43 @@
+"""Public logs of real firings. The expected times were read off the traces by a model."""
+
+import pytest
+
+import lrejax
+
+
+def of_kind(findings, kind):
+    return [finding for finding in findings if finding.kind == kind]
+
+
+def test_uvic_failed_firing(data):
+    result = lrejax.check(lrejax.read(data / "uvic-hybrid/failed-firing.csv"))
+    (burn,) = result.burns
+    assert burn.ignition == pytest.approx(2651.14, abs=0.05)
+    chug = of_kind(result.findings, "oscillation")[0]
+    assert chug.figures["frequency"] == pytest.approx(30, abs=2)
+    assert 2651.4 <= chug.start < chug.end <= 2652.2
+    assert of_kind(result.findings, "throat_change")[0].figures["shift"] > 0.2
+    assert of_kind(result.quality, "dead")[0].channels == ("T_POST_COMB",)
+
+
+def test_uhoubolt_flight(data):
+    result = lrejax.check(lrejax.read(data / "uhoubolt/ecu_export.csv"))
+    (burn,) = result.burns
+    assert (burn.ignition, burn.shutdown) == pytest.approx((25.38, 31.26), abs=0.1)
+    assert result.verdict == "nominal"
+    assert not of_kind(result.quality, "frozen")
+
+
+@pytest.mark.parametrize(("name", "time", "ratio"), [("Burn2", 2.834, 1.9), ("Burn3", 2.698, 3.1)])
+def test_aarhus_hard_starts(data, tmp_path, name, time, ratio):
+    log, channels = data / f"aarhus-hybrid/{name}_crop.mat", tmp_path / "map.toml"
+    channels.write_text('[channels."Danfoss front"]\nrole = "chamber_pressure"\n')
+    (spike,) = lrejax.check(lrejax.read(log, channels)).anomalies
+    assert (spike.kind, spike.start) == ("hard_start", pytest.approx(time, abs=0.02))
+    assert spike.figures["ratio"] == pytest.approx(ratio, rel=0.1)
+    assert of_kind(lrejax.check(lrejax.read(log)).findings, "hard_start")
+
+
+@pytest.mark.parametrize("name", ["uvic-hybrid/injector-test.csv.gz", "formats/cold-flow.csv.gz"])
+def test_cold_flows(data, name):
+    assert lrejax.check(lrejax.read(data / name)).verdict == "no_firing"
