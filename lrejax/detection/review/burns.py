@@ -68,7 +68,7 @@ def _resting(signal: Channel, top: float) -> tuple[float, float]:
     first, last = medians[0], medians[-1]
     idle = last if first - last > 0.3 * (top - last) else first
     # An idle zero drifts, and a burn can start within the first block: look at all that lies near.
-    near = np.abs(medians - idle) <= 0.03 * (top - idle)
+    near = np.abs(medians - idle) <= 0.03 * abs(top - idle)
     return float(idle), max(float(np.median(spreads[near])), resolution(signal.values) / 2)
 
 
@@ -145,6 +145,24 @@ def _wanders(rise: Channel, pulses: list[Pulse], level: float) -> bool:
         return False
     unrest = float(np.median([_unrest(rise, pulse) for pulse in pulses])) / level
     return unrest > EDGE or (unrest > EDGE / 4 and bool(np.quantile(rise.values, 0.05) < -WEAKEST * level))
+
+
+def stays_up(channel: Channel) -> bool:
+    """Whether a signal is well above zero, for its own size and its noise, from end to end."""
+    known = present(channel)
+    if known.time.size < FEWEST_SAMPLES:
+        return False
+    medians, spreads = _blocks(known.values, max(5, known.time.size // 50))
+    return bool(medians.min() > max(WEAKEST * medians.max(), SIGNAL_TO_NOISE * spreads.min() / 2))
+
+
+def whole_log(chamber: Channel, zero: float) -> Pulse:
+    """A log that lies inside a burn, where `zero` is what the chamber pressure would read at rest."""
+    source = present(chamber)
+    rise = replace(source, values=despiked(source, 0.002).values - zero)
+    start, end = float(source.time[0]), float(source.time[-1])
+    nowhere = (np.inf, np.inf)
+    return Pulse(source, rise, zero, _level(np.abs(rise.values)), start, end, True, True, (nowhere, nowhere))
 
 
 def find_pulses(channel: Channel) -> list[Pulse]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from lrejax.detection.results import Skipped
 from lrejax.detection.review import losses, starts
-from lrejax.detection.review.burns import Pulse, find_pulses
+from lrejax.detection.review.burns import Pulse, find_pulses, stays_up, whole_log
 from lrejax.detection.review.oscillation import oscillations
 from lrejax.detection.review.performance import (
     Figures,
@@ -63,10 +63,26 @@ def _cold_flow(pulse: Pulse, why: str) -> Finding:
     return Finding("cold_flow", "info", (pulse.source.name,), pulse.start, pulse.end, message)
 
 
+def _burning_throughout(run: Run, chamber: Channel) -> Pulse | None:
+    """With no rest to compare with, it takes pressure in known units and a thrust or flow that agrees."""
+    ambient = run.constants.get("ambient_pressure", STANDARD_ATMOSPHERE)
+    witnesses = [
+        c for role in (roles.THRUST, roles.OXIDIZER_FLOW, roles.FUEL_FLOW) for c in run.with_role(role)
+    ]
+    if not (witnesses and stays_up(chamber) and all(map(stays_up, witnesses))):
+        return None
+    pascals = si_factor(chamber, "Pa")
+    if not np.nanquantile(chamber.values, 0.02) * pascals > 3 * STANDARD_ATMOSPHERE:
+        return None
+    return whole_log(chamber, ambient / pascals if chamber.gauge is False else 0.0)
+
+
 def _locate(run: Run) -> tuple[list[Pulse], list[Finding]]:
     """The burns, by chamber pressure where a sensor works and by thrust otherwise; or else the cold flows."""
     chambers, cold = run.with_role(roles.CHAMBER_PRESSURE), []
     for chamber in chambers:
+        if lit := _burning_throughout(run, chamber):
+            return [lit], []
         pulses = find_pulses(chamber)
         if hot := [pulse for pulse in pulses if not _is_cold(run, pulse)]:
             return hot, []
@@ -97,7 +113,8 @@ def _measure(run: Run, pulse: Pulse, phases: Phases, valves: Valves, thrust: Cha
     if source.role == roles.CHAMBER_PRESSURE and source.name in means:
         figures["chamber_pressure"] = (means[source.name].mean, source.unit)
         figures["peak_chamber_pressure"] = (float(pulse.rise.values.max()) + pulse.zero, source.unit)
-        figures["resting_chamber_pressure"] = (pulse.zero, source.unit)
+        if not (pulse.lit_before and pulse.lit_after):
+            figures["resting_chamber_pressure"] = (pulse.zero, source.unit)
     if thrust and (pushed := thrust_figures(thrust, pulse, phases.steady)):
         figures |= pushed
         newtons = pushed["thrust"][0] * si_factor(thrust, "N")

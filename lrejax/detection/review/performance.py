@@ -82,10 +82,15 @@ def _ratio_of_units(top: Channel, bottom: Channel, unit: str) -> float:
 
 
 def _absolute(run: Run, pulse: Pulse, reading: float) -> float:
-    """Chamber pressure in Pa. Unless the sensor is known to be absolute, it read the ambient at rest."""
+    """Chamber pressure in Pa. Unless the sensor is known to be absolute, it read the ambient at rest.
+
+    NaN if the log has no rest, and does not say whether the sensor is gauge or absolute.
+    """
     chamber = pulse.source
     if chamber.gauge is False:
         return reading * si_factor(chamber, "Pa")
+    if chamber.gauge is None and pulse.lit_before and pulse.lit_after:
+        return np.nan
     ambient = run.constants.get("ambient_pressure", STANDARD_ATMOSPHERE)
     return (reading - pulse.zero) * si_factor(chamber, "Pa") + ambient
 

@@ -65,6 +65,8 @@ def not_allowed(run: Run, burns: Sequence[Burn], has_valves: bool, has_feeds: bo
     if not {"thrust", "chamber_pressure"} <= figures:
         skipped["throat_change"] = "Needs both thrust and chamber pressure."
     skipped |= {name: f"Needs {needs}." for name, needs in _NEEDS.items() if name not in figures}
+    if "cstar" in skipped and "chamber_pressure" in figures and "resting_chamber_pressure" not in figures:
+        skipped["cstar"] += " With no rest in the log, the map must also say whether the pressure is gauge."
     if not any(name.endswith("injector_drop") for name in figures):
         skipped["injector_drop"] = "Needs chamber pressure and an injector pressure, in units of pressure."
     return skipped

@@ -84,6 +84,16 @@ def test_a_log_that_begins_in_the_burn_has_no_ignition():
     assert found.performance["cstar"] == pytest.approx(CSTAR, rel=0.01)
 
 
+def test_a_log_wholly_inside_a_burn_is_reviewed_if_thrust_agrees():
+    result = check(firing().window(4, 7))
+    assert (result.verdict, result.burns[0].ignition, result.burns[0].shutdown) == ("nominal", None, None)
+    whole = review(firing()).burns[0].performance["specific_impulse"]
+    assert result.burns[0].performance["specific_impulse"] == pytest.approx(whole, rel=0.01)
+    halved = firing(lambda t: 1 - 0.6 * ramp(t, 5, 0.05), only=["pc", "thrust"])
+    assert [finding.kind for finding in review(halved).findings] == ["pressure_loss"]
+    assert not review(firing(lambda t: 1 + 0 * t, only=["pc"])).burns
+
+
 IDLE = {
     "noise": lambda noise, time: noise,
     "slow noise": lambda noise, time: lfilter([1], [1, -0.99], noise),
