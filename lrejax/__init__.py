@@ -12,6 +12,17 @@ enable_64_bit()
 
 # Each name is imported on first use, so that reading a log never waits for JAX.
 _HOMES = {
+    "Engine": "engine.engine",
+    "Fault": "engine.faults",
+    "Firing": "simulation.results",
+    "Outcome": "simulation.status",
+    "SteadyPoint": "simulation.results",
+    "batch": "solvers.batching",
+    "load_engine": "engine.engine",
+    "named_fault": "engine.fault_library",
+    "scatter": "engine.scatter",
+    "simulate": "simulation.firing",
+    "steady": "simulation.steady",
     "Combustion": "thermo.combustion",
     "CombustionStatus": "thermo.combustion",
     "Propellant": "thermo.reactants",

@@ -1,1 +1,57 @@
-"""One kind of hardware per file."""
+"""One kind of hardware per file. Importing a kind registers it for engine files."""
+
+from lrejax.components.ambient import Ambient
+from lrejax.components.base import KINDS, Branch, Component, Node
+from lrejax.components.combustor import Chamber, GasGenerator
+from lrejax.components.controller import Controller
+from lrejax.components.declarations import FailureMode, optional, output, parameter, port, rated, sized, state
+from lrejax.components.injector import Injector
+from lrejax.components.jacket import Jacket
+from lrejax.components.leak import Leak
+from lrejax.components.line import Line
+from lrejax.components.nozzle import Nozzle
+from lrejax.components.orifice import Orifice, SonicNozzle
+from lrejax.components.pump import Pump
+from lrejax.components.redline import Redline
+from lrejax.components.shaft import Shaft
+from lrejax.components.starter import Starter
+from lrejax.components.tank import Tank
+from lrejax.components.turbine import Turbine
+from lrejax.components.valve import Valve
+from lrejax.components.venturi import Venturi
+from lrejax.components.volume import Volume
+
+__all__ = [
+    "KINDS",
+    "Ambient",
+    "Branch",
+    "Chamber",
+    "Component",
+    "Controller",
+    "FailureMode",
+    "GasGenerator",
+    "Injector",
+    "Jacket",
+    "Leak",
+    "Line",
+    "Node",
+    "Nozzle",
+    "Orifice",
+    "Pump",
+    "Redline",
+    "Shaft",
+    "SonicNozzle",
+    "Starter",
+    "Tank",
+    "Turbine",
+    "Valve",
+    "Venturi",
+    "Volume",
+    "optional",
+    "output",
+    "parameter",
+    "port",
+    "rated",
+    "sized",
+    "state",
+]

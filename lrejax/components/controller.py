@@ -1,0 +1,53 @@
+"""A proportional-integral controller that trims valves."""
+
+import functools
+
+import jax.numpy as jnp
+
+from lrejax.components.base import Component, Scalar
+from lrejax.components.declarations import output, parameter, port, rated, state
+
+_UNBOUNDED = -float("inf")
+_UNWINDING = 0.05  # s
+
+
+class Controller(Component, kind="controller"):
+    """Drives an output to its set-point, with the error e as a share of the rated value.
+
+    A steady point has no error. The integral moves no faster than `max_rate`, unwinds while a valve that
+    it drives is at the end of its travel, and fades while the loop is open.
+    """
+
+    measured = port(None, "The path of the controlled output")
+    proportional_gain = parameter("", "Valve travel per unit of e", 0.0, low=_UNBOUNDED)
+    integral_gain = parameter("1/s", "Valve travel per second and unit of e", low=_UNBOUNDED)
+    max_rate = parameter("1/s", "Fastest change of the integral", 1.0)
+    engaged = parameter("", "1 with the loop closed, 0 with it open", 1.0, high=1.0, closed=True)
+    command = parameter("", "Set-point, as a share of the rated value", 1.0, closed=True, shown=True)
+    integral = state("", "set-point", scale=1.0, trim=True)
+
+    @rated("measured", low=_UNBOUNDED)
+    def rated_value(self) -> Scalar:
+        """The controlled output at the design point"""
+        return self.measured
+
+    @functools.cached_property
+    def error(self) -> Scalar:
+        return self.command - self.measured / self.rated_value
+
+    @output("")
+    def trim(self) -> Scalar:
+        """What is added to the valves' commands."""
+        return self.engaged * (self.integral + self.proportional_gain * self.error)
+
+    def rates(self) -> dict[str, Scalar]:
+        wanted = self.integral_gain * self.error
+        limited = wanted / jnp.sqrt(1 + (wanted / self.max_rate) ** 2)
+        demands = [valve.command + self.trim for valve in self.attached("controller")]
+        excess = sum(demand - jnp.clip(demand, 0, 1) for demand in demands)
+        return {
+            "integral": self.engaged * (limited - excess / _UNWINDING) - (1 - self.engaged) * self.integral
+        }
+
+    def balances(self) -> dict[str, Scalar]:
+        return {"integral": self.error}

@@ -1,0 +1,142 @@
+"""How a component declares its parameters, states, ports and outputs, each once, with its unit."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Formula = Callable[[Any], Any]
+
+
+@dataclass
+class Declaration:
+    """An attribute of a component. The network gives it a value, or else its `formula` does, once."""
+
+    unit: str = ""
+    meaning: str = ""
+    formula: Formula | None = None
+    name: str = field(default="", init=False)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, component: Any, owner: type) -> Any:
+        if component is None:
+            return self
+        value = None if self.formula is None else self.formula(component)
+        component.__dict__[self.name] = value
+        return value
+
+
+@dataclass
+class Parameter(Declaration):
+    """`source` says what happens when the file leaves it out. It may equal `low` only if `closed`.
+
+    A `unit` that names a port to an output's path stands for that output's unit.
+    """
+
+    source: Literal["required", "default", "optional", "sized", "rated"] = "required"
+    default: float = math.nan
+    low: float = 0.0
+    high: float = math.inf
+    closed: bool = False
+    shown: bool = False
+
+    def admits(self, value: Any) -> Any:
+        above = (value >= self.low) if self.closed else (value > self.low)
+        return above & (value <= self.high) & (abs(value) < math.inf)
+
+    @property
+    def range(self) -> str:
+        parts = [f"{'at least' if self.closed else 'above'} {self.low:g}"] * (self.low > -math.inf)
+        parts += [f"at most {self.high:g}"] * (self.high < math.inf)
+        return " and ".join(parts) or "finite"
+
+
+@dataclass
+class State(Declaration):
+    """`meaning` names its equation, and a `formula` gives the value at which a steady point holds it.
+
+    `scale` is its typical size, where the design value is none. A `trim` is zero at the design point.
+    """
+
+    scale: float | None = None
+    trim: bool = False
+
+
+@dataclass
+class Port(Declaration):
+    """A connection to a component of type `accepts`, or without one to any output's path."""
+
+    accepts: type | None = None
+    required: bool = True
+
+    def __get__(self, component: Any, owner: type) -> Any:
+        if component is None:
+            return self
+        return component.readings[self.name]() if self.name in component.readings else None
+
+
+@dataclass
+class Output(Declaration):
+    pass
+
+
+@dataclass
+class Alias(Declaration):
+    """Another name for the output `quantity` of the component at `port`."""
+
+    port: str = ""
+    quantity: str = ""
+
+
+@dataclass(frozen=True)
+class FailureMode:
+    """A named fault: its size lowers (`sign` -1) or raises `parameter`, by that share of its value.
+
+    With `per`, the parameter changes by the size times a number or another parameter of the component.
+    """
+
+    parameter: str
+    sign: float
+    meaning: str
+    per: str | float | None = None
+
+
+def parameter(unit: str, meaning: str, default: float | None = None, **bounds: Any) -> Any:
+    """A parameter that is positive, unless `low`, `high` or `closed` say otherwise."""
+    if default is None:
+        return Parameter(unit, meaning, **bounds)
+    return Parameter(unit, meaning, source="default", default=default, **bounds)
+
+
+def optional(unit: str, meaning: str, **bounds: Any) -> Any:
+    """A parameter that is None, and its effect absent, unless the file gives it."""
+    return Parameter(unit, meaning, source="optional", **bounds)
+
+
+def sized(unit: str, meaning: str, **bounds: Any) -> Any:
+    """A parameter that takes one design figure to find, unless the file gives it."""
+    return Parameter(unit, meaning, source="sized", **bounds)
+
+
+def rated(unit: str, **bounds: Any) -> Callable[[Formula], Any]:
+    """A parameter that takes the value of this method at the design point, unless the file gives it."""
+    return lambda formula: Parameter(unit, formula.__doc__ or "", formula, source="rated", **bounds)
+
+
+def state(unit: str, equation: str, settled: Formula | None = None, **options: Any) -> Any:
+    """A quantity that is integrated in time. It is an output too, unless its name starts with "_"."""
+    return State(unit, equation, settled, **options)
+
+
+def port(accepts: type | None, meaning: str, required: bool = True) -> Any:
+    return Port(meaning=meaning, accepts=accepts, required=required)
+
+
+def output(unit: str) -> Callable[[Formula], Any]:
+    return lambda formula: Output(unit, formula.__doc__ or "", formula)
+
+
+def alias(port: str, quantity: str) -> Any:
+    return Alias(formula=lambda owner: getattr(getattr(owner, port), quantity), port=port, quantity=quantity)

@@ -1,0 +1,93 @@
+"""Everything about an engine that is fixed once its file is read."""
+
+import math
+
+import numpy as np
+
+from lrejax.engine.definition import Definition, Value, at, parse
+from lrejax.engine.network import Network, checked
+from lrejax.engine.parts import read_parts
+from lrejax.engine.sensors import read_sensor, spread
+from lrejax.engine.sizing import size
+from lrejax.errors import InputError
+from lrejax.units import to_si
+
+Schedule = tuple[np.ndarray, np.ndarray]
+
+
+class Design:
+    """`parameters` and `point` (states and outputs) are the sized engine's, before the file's `[set]`.
+
+    A design is the static part of an `Engine`, so compiled code is shared by all engines made from it.
+    """
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name, self.text = name, text
+        self.definition: Definition = parse(text)
+        definition = self.definition
+        self.network = network = Network(read_parts(definition))
+        self.schedules = {
+            path: _schedule(network, path, knots) for path, knots in definition.schedules.items()
+        }
+        self.controls = dict(_control(network, *pair) for pair in definition.controls.items())
+        self.adjustments = {}
+        for path, value in definition.set.items():
+            with at(f"set.{path}"):
+                self.adjustments[path] = checked("It", network.parameter(path), value)
+        with at("firing"):
+            self.times = sample_times(definition.firing.duration, definition.firing.rate)
+        self.parameters, self.point = size(
+            network, dict(_target(network, *pair) for pair in definition.design.items())
+        )
+        self.sensors = {
+            name: read_sensor(name, entry, network, self.point) for name, entry in definition.sensors.items()
+        }
+        self.unit_scatter = self._scatter("unit", definition.scatter.unit)
+        self.run_scatter = self._scatter("run", definition.scatter.run)
+
+    def __repr__(self) -> str:
+        return f"Design({self.name!r})"
+
+    def _scatter(self, level: str, table: dict[str, Value]) -> dict[str, float]:
+        deviations = {}
+        for path, value in table.items():
+            with at(f"scatter.{level}.{path}"):
+                deviations[path] = spread(value, self.network.parameter(path).unit, self.parameters[path])
+        return deviations
+
+
+MOST_SAMPLES = 2_000_000
+
+
+def sample_times(duration: Value, rate: Value) -> np.ndarray:
+    seconds, per_second = to_si(duration, "s"), to_si(rate, "Hz")
+    if min(seconds, per_second) <= 0 or not 1 <= seconds * per_second <= MOST_SAMPLES:
+        raise InputError(f"The duration and the rate must give from 1 to {MOST_SAMPLES:,} samples.")
+    return np.arange(math.floor(seconds * per_second + 1e-9) + 1) / per_second
+
+
+def _target(network: Network, path: str, value: Value) -> tuple[str, float]:
+    with at(f"design.{path}"):
+        if (stored := network.output(path)) in network.parameters:
+            raise InputError(f"{stored} is a parameter. Give it under its component.")
+        if (number := to_si(value, network.outputs[stored])) <= 0:
+            raise InputError("A design figure must be above zero.")
+        return stored, number
+
+
+def _control(network: Network, output: str, parameter: str) -> tuple[str, str]:
+    with at(f"controls.{output}"):
+        network.parameter(parameter)
+        return network.output(output), parameter
+
+
+def _schedule(network: Network, path: str, knots: list[tuple[Value, Value]]) -> Schedule:
+    with at(f"schedules.{path}"):
+        parameter = network.parameter(path)
+        times, factors = np.array([(to_si(time, "s"), to_si(factor, "")) for time, factor in knots]).T
+        if np.any(np.diff(times) <= 0):
+            raise InputError("Its times must rise. Write a step as a short ramp.")
+        if path in network.given:
+            for factor in factors:
+                checked("Each factor times the parameter", parameter, float(factor * network.given[path]))
+        return times, factors

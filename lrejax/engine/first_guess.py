@@ -1,0 +1,154 @@
+"""A rough design point from the figures in the file, for the sizing to start from."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy.optimize import lsq_linear
+
+from lrejax.components import Pump, Tank, Volume
+from lrejax.engine.network import Network
+from lrejax.engine.parts import flow_order
+from lrejax.errors import InputError
+from lrejax.thermo.fluids import CombustionGas
+
+_EXHAUST_SPEED = 3000.0  # m/s, to turn a design thrust into a flow
+
+
+class Guess:
+    """`widen` makes an array of a number, so that JAX compiles each operation for one shape only."""
+
+    def __init__(self, network: Network, targets: Mapping[str, float], widen: Callable[[float], Any]) -> None:
+        self.network, self.targets, self.widen = network, targets, widen
+        self.branches = {name: part for name, part in network.parts.items() if part.carries_flow}
+        self.volumes = [name for name in flow_order(network.parts) if network.parts[name].is_a(Volume)]
+        self.values = dict(network.given) | {
+            path: 0.0 for path, state in network.states.items() if state.trim
+        }
+
+    def make(self) -> dict[str, float]:
+        """Every steady state and sized parameter."""
+        self._pressures()
+        oxidizer, fuel = self._flows()
+        flows = {
+            name: max(flow, 1e-4 * np.max(oxidizer + fuel))
+            for name, flow in zip(self.branches, oxidizer + fuel, strict=True)
+        }
+        for name in self.volumes:
+            entering = self._incidence(name) > 0
+            flows[name] = sum(flows[branch] for branch in np.array(list(self.branches))[entering])
+            if f"{name}.oxidizer_fraction" in self.network.states:
+                share = oxidizer[entering].sum() / (oxidizer + fuel)[entering].sum()
+                self.values[f"{name}.oxidizer_fraction"] = float(np.clip(share, 0.02, 0.99))
+            self.values[f"{name}.enthalpy"] = self._enthalpy(name, flows)
+        components = self._assemble().components
+        for name in self.network.parts:
+            for key, value in components[name].estimate(flows.get(name, 0.0)).items():
+                self.values.setdefault(
+                    f"{name}.{key}", self.targets.get(f"{name}.{key}", float(np.ravel(value)[0]))
+                )
+        return self.values
+
+    def _assemble(self) -> Any:
+        return self.network.assemble({path: self.widen(x) for path, x in self.values.items()}, settled=True)
+
+    def _incidence(self, node: str) -> np.ndarray:
+        ends = [
+            (part.ports["outlet"] == node, part.ports["inlet"] == node) for part in self.branches.values()
+        ]
+        return np.array([entering - leaving for entering, leaving in ends], float)
+
+    def _pressures(self) -> None:
+        """Pressures that the file leaves open lie evenly between their neighbours'."""
+        stated = {
+            path.removesuffix(".pressure"): x
+            for path, x in (self.values | dict(self.targets)).items()
+            if path.endswith(".pressure")
+        }
+        rows, sides = [], []
+        for name, part in self.branches.items():
+            inlet, outlet = part.ports["inlet"], part.ports["outlet"]
+            if (
+                inlet in stated
+                and outlet in stated
+                and (stated[outlet] > stated[inlet]) != part.is_a(Pump)
+                or stated.get(inlet, 0) == stated.get(outlet)
+            ):
+                raise InputError(
+                    f"design: The pressure must {'rise' if part.is_a(Pump) else 'fall'} across {name}, but it "
+                    f"goes from {stated[inlet]:g} Pa in {inlet} to {stated[outlet]:g} Pa in {outlet}."
+                )
+            # Most of a feed's pressure is spent at its end, and a pump's rise is unknown.
+            weight = 1e-3 if part.is_a(Pump) else 0.4 if outlet == "ambient" else 1.0
+            rows.append(
+                [weight * ((name == outlet) - (name == inlet)) for name in self.volumes if name not in stated]
+            )
+            sides.append(weight * (stated.get(inlet, 0) - stated.get(outlet, 0)))
+        found = iter(np.linalg.lstsq(np.array(rows), sides)[0])
+        for name in self.volumes:
+            self.values[f"{name}._pressure"] = stated[name] if name in stated else next(found)
+
+    def _flows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The flows of oxidiser and of fuel in each branch that best fit conservation and the design."""
+        names, parts = list(self.branches), self.network.parts
+        none, rows = np.zeros(len(names)), []
+        for name in self.volumes:
+            incidence = self._incidence(name)
+            rows += [(incidence, none, 0.0, 100.0), (none, incidence, 0.0, 100.0)]
+            if (ratio := self.targets.get(f"{name}.mixture_ratio")) is not None:
+                rows.append((1.0 * (incidence > 0), -ratio * (incidence > 0), 0.0, 10.0))
+        drawn = -sum(self._incidence(name) for name, part in parts.items() if part.is_a(Tank))
+        if "mixture_ratio" in self.targets:
+            rows.append((drawn, -self.targets["mixture_ratio"] * drawn, 0.0, 10.0))
+        if (total := self.targets.get("flow", self.targets.get("thrust", 0) / _EXHAUST_SPEED)) > 0:
+            rows.append((drawn, drawn, total, 10.0))
+        for name, single in zip(names, np.eye(len(names)), strict=True):
+            facts = parts[self.branches[name].ports["inlet"]].facts
+            if (share := facts.get("oxidizer_fraction")) is not None:
+                rows.append(((1 - share) * single, share * single, 0.0, 100.0))
+            if (flow := self.targets.get(f"{name}.flow")) is not None:
+                rows.append((single, single, flow, 10.0))
+            elif area := self.values.get(f"{name}.area"):
+                inlet, outlet = (
+                    self._pressure(self.branches[name].ports[port]) for port in ("inlet", "outlet")
+                )
+                density = 1.0 if share is None else facts["fluid"].propellant.density
+                rows.append((single, single, area * np.sqrt(2 * density * abs(inlet - outlet)), 0.1))
+            elif area := self.values.get(f"{name}.throat_area"):
+                rows.append(
+                    (single, single, area * self._pressure(self.branches[name].ports["inlet"]) / 1600, 1.0)
+                )
+            # Without other figures, parallel paths share a flow evenly.
+            rows += [(single, none, 0.0, 1e-3), (none, single, 0.0, 1e-3)]
+        rows += [
+            (-self._incidence(name), -self._incidence(name), self.targets[f"{name}.flow"], 10.0)
+            for name, part in parts.items()
+            if part.is_a(Tank) and f"{name}.flow" in self.targets
+        ]
+        rows.append((drawn, -2 * drawn, 0.0, 0.01))
+        matrix = np.array([weight * np.concatenate([oxidizer, fuel]) for oxidizer, fuel, _, weight in rows])
+        if not (sides := np.array([weight * flow for _, _, flow, weight in rows])).any():
+            raise InputError("design: Nothing sets the engine's size. Give its thrust, a flow or an area.")
+        oxidizer, fuel = lsq_linear(matrix, sides, bounds=(0, np.inf), method="bvls").x.reshape(2, -1)
+        return oxidizer, fuel
+
+    def _pressure(self, node: str) -> float:
+        return self.values.get(f"{node}._pressure") or self.values[f"{node}.pressure"]
+
+    def _enthalpy(self, name: str, flows: Mapping[str, float]) -> float:
+        fluid, assembly = self.network.parts[name].facts["fluid"], self._assemble()
+        temperature = self.targets.get(f"{name}.temperature")
+        if temperature is not None and not isinstance(fluid, CombustionGas):
+            return float(fluid.enthalpy(self.widen(self._pressure(name)), self.widen(temperature))[0])
+        carried = 0.0
+        for branch, part in self.branches.items():
+            inlet = part.ports["inlet"]
+            if part.ports["outlet"] == name and (
+                inlet not in self.volumes or f"{inlet}.enthalpy" in self.values
+            ):
+                enthalpy = assembly[f"{inlet}.enthalpy"][0]
+                if part.is_a(Pump):
+                    rise = self._pressure(name) - self._pressure(inlet)
+                    enthalpy += rise / (fluid.propellant.density * self.values[f"{branch}.efficiency"])
+                carried += flows[branch] * float(enthalpy)
+        return carried / flows[name]

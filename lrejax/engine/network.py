@@ -1,0 +1,139 @@
+"""The connected parts as one set of equations, with a dotted path for every quantity."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from lrejax.components import Component, Nozzle
+from lrejax.components.base import Scalar
+from lrejax.components.declarations import Alias, Declaration, Output, Parameter, Port, State
+from lrejax.components.totals import Totals
+from lrejax.engine.definition import Value, at
+from lrejax.engine.parts import Part
+from lrejax.errors import InputError, unknown_name
+from lrejax.units import to_si
+
+
+def path_of(name: str, quantity: str) -> str:
+    return f"{name}.{quantity}" if name else quantity
+
+
+def checked(path: str, parameter: Parameter, value: Value) -> float:
+    """A value for a parameter, in SI and within its bounds."""
+    number = to_si(value, parameter.unit)
+    if not parameter.admits(number):
+        raise InputError(f"{path} must be {parameter.range}, not {number:g}.")
+    return number
+
+
+class Network:
+    """`given` holds the parameters that the file states or that have defaults. `outputs` maps to units."""
+
+    def __init__(self, parts: dict[str, Part]) -> None:
+        self.parts = parts
+        self.states: dict[str, State] = {}
+        self.outputs: dict[str, str] = {}
+        self.aliases: dict[str, str] = {}
+        self.parameters: dict[str, Parameter] = {}
+        self.given: dict[str, float] = {}
+        self._list_quantities("", Part(Totals, {}))
+        for name, part in parts.items():
+            self._list_quantities(name, part)
+        for name, part in parts.items():
+            self._read_parameters(name, part)
+        self.unknowns = [path for path, state in self.states.items() if state.formula is None]
+
+    def _list_quantities(self, name: str, part: Part) -> None:
+        for key, declared in part.kind.declared(Declaration).items():
+            path = path_of(name, key)
+            if isinstance(declared, State):
+                if not part.kind.uses(key, part.facts.get("fluid")):
+                    continue
+                self.states[path] = declared
+            if isinstance(declared, Alias):
+                self.aliases[path] = path_of(part.ports[declared.port], declared.quantity)
+            elif (isinstance(declared, Output | State) and key[0] != "_") or getattr(
+                declared, "shown", False
+            ):
+                self.outputs[path] = declared.unit
+
+    def _read_parameters(self, name: str, part: Part) -> None:
+        for key, port in part.kind.declared(Port).items():
+            if port.accepts is None and key in part.ports:
+                with at(f"components.{name}.{key}"):
+                    part.ports[key] = self.output(part.ports[key])
+        for key, parameter in part.kind.declared(Parameter).items():
+            path = path_of(name, key)
+            if parameter.unit in part.ports:
+                parameter = dataclasses.replace(parameter, unit=self.outputs[part.ports[parameter.unit]])
+            with at(f"components.{path}"):
+                if key in part.entries:
+                    self.given[path] = checked("It", parameter, part.entries[key])
+                elif parameter.source == "default":
+                    self.given[path] = parameter.default
+                elif parameter.source == "required":
+                    raise InputError(f"This key is missing: {parameter.meaning.lower()}.")
+            if path in self.given or parameter.source != "optional":
+                self.parameters[path] = parameter
+        if part.is_a(Nozzle):
+            part.facts["built"] = {"area_ratio": self.given[f"{name}.area_ratio"]}
+
+    def output(self, path: str) -> str:
+        """The path under which an output is stored."""
+        if (stored := self.aliases.get(path, path)) not in self.outputs:
+            raise unknown_name("output", path, [*self.outputs, *self.aliases])
+        return stored
+
+    def parameter(self, path: str) -> Parameter:
+        if path not in self.parameters:
+            if self.aliases.get(path, path) in self.outputs:
+                raise InputError(f"{path} is an output, and only a parameter can be changed.")
+            raise unknown_name("parameter", path, self.parameters)
+        return self.parameters[path]
+
+    def unit(self, path: str) -> str:
+        return self.parameters[path].unit if path in self.parameters else self.outputs[self.output(path)]
+
+    def equation(self, state: str) -> str:
+        return f"the {self.states[state].meaning} of {state.split('.')[0]}"
+
+    def assemble(self, values: Mapping[str, Scalar], *, settled: bool) -> "Assembly":
+        return Assembly(self, values, settled)
+
+
+class Assembly:
+    """The components at given values of parameters and states. Those left out follow their formulas."""
+
+    def __init__(self, network: Network, values: Mapping[str, Scalar], settled: bool) -> None:
+        self.network = network
+        self.components: dict[str, Any] = {
+            name: part.kind(name, settled=settled, **part.facts) for name, part in network.parts.items()
+        }
+        self.components[""] = Totals("", parts=list(self.components.values()), settled=settled)
+        for path, value in values.items():
+            name, _, key = path.rpartition(".")
+            setattr(self.components[name], key, value)
+        for name, part in network.parts.items():
+            self._connect(self.components[name], part)
+
+    def _connect(self, component: Component, part: Part) -> None:
+        for key, target in (part.links | part.ports).items():
+            if target not in self.components:
+                component.readings[key] = functools.partial(self.__getitem__, target)
+                continue
+            setattr(component, key, self.components[target])
+            if key in part.ports:
+                self.components[target].neighbours.append((key, component))
+
+    def __getitem__(self, path: str) -> Scalar:
+        name, _, key = path.rpartition(".")
+        return getattr(self.components[name], key)
+
+    def collect(self, method: str, separator: str = ".") -> dict[str, Scalar]:
+        """What a method such as `rates` returns for every component, each key after its component's name."""
+        return {
+            f"{name}{separator}{key}": value
+            for name, component in self.components.items()
+            for key, value in getattr(component, method)().items()
+        }

@@ -1,0 +1,27 @@
+"""How engines differ from unit to unit, and from firing to firing."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from lrejax.engine.engine import Engine
+
+# Hardware further than this many standard deviations from nominal would not pass acceptance.
+_ACCEPTED = 3.0
+
+
+def scatter(engine: Engine, key: Array, *, unit_key: Array | None = None) -> Engine:
+    """One firing's engine, drawn from the file's `[scatter]`. Firings of one unit share a `unit_key`."""
+    own_unit, run_key = jax.random.split(key)
+    design = engine.design
+    for deviations, source in (
+        (design.unit_scatter, own_unit if unit_key is None else unit_key),
+        (design.run_scatter, run_key),
+    ):
+        draws = jax.random.truncated_normal(source, -_ACCEPTED, _ACCEPTED, (len(deviations),), float)
+        changes = {}
+        for path, draw in zip(sorted(deviations), draws, strict=True):
+            parameter = design.network.parameters[path]
+            changes[path] = jnp.clip(engine[path] + draw * deviations[path], parameter.low, parameter.high)
+        engine = engine.set(changes)
+    return engine

@@ -1,0 +1,146 @@
+"""How schedules, measured inputs and faults change an engine's parameters in time.
+
+All of them are lines through points, so the integrator can end a step at each corner.
+"""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from lrejax.components.base import Scalar
+from lrejax.engine.faults import SHORTEST_RAMP, Fault
+
+_NEVER = 1e9  # s
+
+
+class Drive(NamedTuple):
+    """`times` and `values` have a row per schedule, and each field of `faults` an entry per fault.
+
+    The faults' `code` is the index of their parameter, as a float.
+    """
+
+    parameters: list[Array]
+    times: Array
+    values: Array
+    faults: Fault | None
+
+
+def _piece(times: Array, values: Array, time: Array) -> tuple[Callable[[Array], Array], Array]:
+    """The straight piece of each row that starts at `time`, and the earliest of their ends.
+
+    The rows have shape (rows, points, lanes or 1), and their first and last points are out of reach.
+    """
+    if times.shape[1] <= 32:
+        after = jnp.sum(times <= time, axis=1, keepdims=True)
+    else:
+        search = functools.partial(jnp.searchsorted, side="right")
+        rows = jax.vmap(search, (0, None))
+        shared = times.shape[2] == 1
+        after = (rows(times[..., 0], time) if shared else jax.vmap(rows, (2, 0), 1)(times, time))[:, None]
+    after = jnp.clip(after, 1, times.shape[1] - 1)
+    t0, t1, v0, v1 = (
+        jnp.take_along_axis(x, after - back, axis=1, mode="clip")[:, 0]
+        for x in (times, values)
+        for back in (1, 0)
+    )
+    slope = (v1 - v0) / (t1 - t0)
+    return lambda t: v0 + slope * (t - t0), t1.min(axis=0, initial=_NEVER)
+
+
+def presence(faults: Fault, time: Array) -> tuple[Callable[[Array], Array], Array]:
+    """As `_piece`, for how much of each fault is there, from 0 to 1. Their fields are (faults, lanes or 1)."""
+    ramp, period = jnp.maximum(faults.ramp, SHORTEST_RAMP), jnp.minimum(faults.period, _NEVER)
+    start = faults.onset + period * jnp.maximum(jnp.floor((time - faults.onset) / period), 0)
+    corners = [-_NEVER, 0, ramp, period / 2, period / 2 + ramp, period, period + ramp]
+    levels = np.broadcast_to(np.array([0.0, 0, 1, 1, 0, 0, 1])[:, None], (len(start), len(corners), 1))
+    return _piece(jnp.stack([start + corner for corner in corners], axis=1), jnp.asarray(levels), time)
+
+
+def forcing(drive: Drive, time: Array) -> tuple[Callable[[Array], list[Array]], Array]:
+    """The arguments of `Layout.apply` as a smooth function of time from `time`, and until when it holds."""
+    scheduled, until = _piece(drive.times, drive.values, time)
+    if (faults := drive.faults) is None:
+        return lambda t: [*drive.parameters, *scheduled(t)], until
+    share, change = presence(faults, time)
+
+    def at(t: Array) -> list[Array]:
+        return [
+            *drive.parameters,
+            *scheduled(t),
+            *faults.code,
+            *1 + (faults.factor - 1) * share(t),
+            *faults.offset * share(t),
+        ]
+
+    return at, jnp.minimum(until, change)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What compiled code depends on. A schedule scales its parameter, and an input replaces it."""
+
+    paths: tuple[str, ...]
+    scheduled: tuple[str, ...]
+    inputs: tuple[str, ...]
+    faults: int
+
+    @property
+    def count(self) -> int:
+        return len(self.paths) + len(self.scheduled) + len(self.inputs) + 3 * self.faults
+
+    def apply(self, arguments: Sequence[Scalar]) -> dict[str, Scalar]:
+        """The parameters at one time."""
+        rest = iter(arguments)
+        values = {path: next(rest) for path in self.paths}
+        values |= {path: values[path] * next(rest) for path in self.scheduled}
+        values |= {path: next(rest) for path in self.inputs}
+        indices, factors, offsets = ([next(rest) for _ in range(self.faults)] for _ in range(3))
+        for index, factor, offset in zip(indices, factors, offsets, strict=True):
+            for place, (path, value) in enumerate(values.items()):
+                values[path] = lax.select(index == place, value * factor + offset, value)
+        return values
+
+    def drive(
+        self, parameters: Mapping[str, Any], lines: Mapping[str, tuple[Any, Any]], faults: Sequence[Fault]
+    ) -> Drive:
+        """`lines` holds the points of every schedule and input."""
+        stacked = None
+        if faults:
+            stacked = jax.tree.map(lambda *fields: jnp.stack(fields), *faults)
+            stacked = eqx.tree_at(
+                lambda fault: fault.code, stacked, stacked.index_in(self.paths).astype(float)
+            )
+        longest = max((len(times) for times, _ in lines.values()), default=0)
+        times, values = [], []
+        for path in self.scheduled + self.inputs:
+            knots, levels = lines[path]
+            if path in self.scheduled:
+                knots = self._delayed(path, knots, parameters, stacked)
+            spare = longest + 1 - len(knots)
+            times.append(jnp.concatenate([np.array([-_NEVER]), knots, _NEVER + np.arange(spare)]))
+            values.append(jnp.pad(levels, (1, spare), mode="edge"))
+        rows = (jnp.stack(row) if row else jnp.zeros((0, 2)) for row in (times, values))
+        return Drive(
+            [jnp.asarray(parameters[path], float) for path in self.paths], next(rows), next(rows), stacked
+        )
+
+    def _delayed(self, path: str, knots: Array, parameters: Mapping[str, Any], faults: Fault | None) -> Array:
+        if (delay_path := f"{path.partition('.')[0]}.delay") not in parameters:
+            return knots
+        delay = parameters[delay_path]
+        if faults is None:
+            return knots + delay
+        late = jnp.where(
+            faults.code == self.paths.index(delay_path), delay * (faults.factor - 1) + faults.offset, 0
+        )
+        moved = knots + delay + jnp.sum(jnp.where(knots[:, None] >= faults.onset, late, 0), axis=1)
+        # An early command cannot overtake the one before it.
+        spacing = 1e-9 * np.arange(len(knots))
+        return jnp.where(jnp.all(jnp.diff(moved) > 0), moved, lax.cummax(moved - spacing) + spacing)

@@ -1,0 +1,144 @@
+"""How a solve ended, in words that name the component, the equation and the time."""
+
+import enum
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from lrejax.components.base import Scalar
+from lrejax.engine.design import Design
+from lrejax.engine.engine import is_traced
+from lrejax.errors import SolveError
+
+
+class Outcome(enum.IntEnum):
+    OK = 0
+    REDLINE = 1
+    BAD_PARAMETER = 2
+    OUT_OF_RANGE = 3
+    NO_SOLUTION = 4
+    STEP_FAILURE = 5
+
+
+class Causes:
+    """Every way in which a solve of one design can end. Compiled code refers to them by number."""
+
+    def __init__(self, design: Design) -> None:
+        network = design.network
+        words: dict[str, list[str]] = {}
+
+        def survey(values: Mapping[str, Scalar]) -> None:
+            assembly = network.assemble(values, settled=True)
+            words.update(
+                {
+                    method: list(assembly.collect(method, " "))
+                    for method in ("limits", "steady_limits", "redlines")
+                }
+            )
+
+        jax.eval_shape(survey, design.parameters | {path: design.point[path] for path in network.states})
+        self.watched = bool(words["redlines"]) or any("dry" in limit for limit in words["limits"])
+        self._entries: list[tuple[Outcome, str]] = [(Outcome.OK, "ok")]
+        self.first_bound = self._add(
+            Outcome.BAD_PARAMETER, (f"{path} must be {p.range}" for path, p in network.parameters.items())
+        )
+        self.unknown_fault = self._add(Outcome.BAD_PARAMETER, ["A fault names a path that this engine lacks"])
+        self.bad_times = self._add(
+            Outcome.BAD_PARAMETER, ["The times of the outputs and of each schedule must rise"]
+        )
+        first = self._add(Outcome.OUT_OF_RANGE, words["limits"] + words["steady_limits"])
+        self._add(Outcome.REDLINE, (f"Shut down: {redline}" for redline in words["redlines"]))
+        self._conditions = {
+            text: first + i for i, text in enumerate(text for texts in words.values() for text in texts)
+        }
+        equations = [
+            *map(network.equation, network.unknowns),
+            *(f"the hold on {path}" for path in design.controls),
+        ]
+        self.first_unbalanced = self._add(
+            Outcome.NO_SOLUTION,
+            (
+                f"No steady point connects to the design point: {equation} cannot be met"
+                for equation in equations
+            ),
+        )
+        equations = list(map(network.equation, network.states))
+        self.first_stalled = self._add(
+            Outcome.STEP_FAILURE, (f"The time step vanished on {equation}" for equation in equations)
+        )
+        self.first_exhausted = self._add(
+            Outcome.STEP_FAILURE,
+            (f"The steps ran out on {equation}. Raise max_steps" for equation in equations),
+        )
+        self.outcomes = np.array([outcome for outcome, _ in self._entries])
+        self._parameters = network.parameters
+
+    def _add(self, outcome: Outcome, texts: Iterable[str]) -> int:
+        first = len(self._entries)
+        self._entries += [(outcome, text) for text in texts]
+        return first
+
+    def text(self, cause: int) -> str:
+        return self._entries[cause][1]
+
+    def first_failed(self, conditions: Mapping[str, Scalar]) -> Scalar:
+        """The cause, as a float, of the first of the components' conditions that fails, or zero."""
+        return _first_failed({self._conditions[text]: holds for text, holds in conditions.items()})
+
+    def out_of_bounds(self, parameters: Mapping[str, Scalar]) -> Scalar:
+        declared = enumerate(self._parameters.items(), self.first_bound)
+        return _first_failed(
+            {cause: parameter.admits(parameters[path]) for cause, (path, parameter) in declared}
+        )
+
+
+def _first_failed(conditions: Mapping[int, Scalar]) -> Scalar:
+    cause: Scalar = np.float64(0)
+    for number, holds in reversed(list(conditions.items())):
+        cause = jax.lax.select(holds, cause, np.float64(number))
+    return cause
+
+
+causes_of = functools.lru_cache(maxsize=32)(Causes)
+
+
+class Status(eqx.Module):
+    """`time` is when a firing ended, and NaN for a steady point."""
+
+    cause: Array
+    time: Array
+    causes: Causes = eqx.field(static=True)
+
+    @property
+    def ok(self) -> Array:
+        return self.cause == 0
+
+    @property
+    def outcome(self) -> Array:
+        """An `Outcome` for each member."""
+        return (jnp if is_traced(self.cause) else np).take(self.causes.outcomes, self.cause)
+
+    @property
+    def message(self) -> Any:
+        """A sentence, or for a batch a list of them."""
+
+        def sentence(cause: int, time: float) -> str:
+            return self.causes.text(cause) + (
+                "" if cause == 0 else "." if np.isnan(time) else f" (at {time:.4g} s)."
+            )
+
+        return np.vectorize(sentence, otypes=[object])(self.cause, self.time).tolist()
+
+    def __repr__(self) -> str:
+        return "Status(traced)" if is_traced(self) else f"Status({self.message!r})"
+
+    def raise_if_concrete(self) -> None:
+        """A redline shutdown is a result, and does not raise."""
+        if not is_traced(self.cause) and np.any(self.outcome > Outcome.REDLINE):
+            raise SolveError(self.message)

@@ -1,0 +1,150 @@
+"""The operating point at which every balance holds."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from lrejax.components.base import Scalar
+from lrejax.engine.design import Design
+from lrejax.engine.engine import Engine
+from lrejax.engine.sizing import Scaling, differences, state_scaling
+from lrejax.errors import InputError
+from lrejax.runtime import require_64_bit
+from lrejax.simulation.results import SteadyPoint, chosen_outputs, or_nan
+from lrejax.simulation.status import Status, causes_of
+from lrejax.solvers.continuation import Continuation
+from lrejax.solvers.kernel import Kernel
+from lrejax.solvers.sparse_system import SparseSystem
+from lrejax.units import to_si
+
+
+class SteadyModel:
+    """The balances, scaled to order one, in unknowns that are zero at the design point.
+
+    Its arguments are the parameters, then the targets of the `held` outputs, whose controls are unknowns.
+    """
+
+    def __init__(self, design: Design, held: tuple[str, ...]) -> None:
+        self.design, self.held, self.causes = design, held, causes_of(design)
+        network = design.network
+        self.controls = [design.controls[path] for path in held]
+        self.scalings = {path: state_scaling(network, path, design.point[path]) for path in network.unknowns}
+        for path in self.controls:
+            value = design.parameters[path]
+            self.scalings[path] = Scaling(value, abs(value) or 1.0, value > 0)
+        self.origin = [*design.parameters.values(), *(design.point[path] for path in held)]
+        root = np.zeros(len(self.scalings))
+        with jax.core.eval_context():
+            _, jacobian = differences(
+                lambda x: self._balances(x, [value + 0 * x[0] for value in self.origin])[1], root
+            )
+        self.weights = 1 / np.abs(jacobian).max(axis=1)
+        self.system = SparseSystem(self._equations, len(root), len(self.origin) + 1)
+        try:
+            self.continuation = Continuation(self.system, root, self.weights[:, None] * jacobian)
+        except np.linalg.LinAlgError as error:
+            raise InputError(f"The controls of {design.name} cannot hold {' and '.join(held)}.") from error
+        self.reader = functools.cache(self._reader)
+
+    def _balances(self, unknowns: Sequence[Scalar], arguments: Sequence[Scalar]) -> tuple[Any, list[Scalar]]:
+        values = dict(zip(self.design.parameters, arguments, strict=False))
+        values |= {
+            path: scaling(x, jnp.exp)
+            for (path, scaling), x in zip(self.scalings.items(), unknowns, strict=True)
+        }
+        assembly = self.design.network.assemble(values, settled=True)
+        balances = assembly.collect("balances")
+        holds = [
+            assembly[path] - target
+            for path, target in zip(self.held, arguments[len(self.design.parameters) :], strict=True)
+        ]
+        return assembly, [balances[path] for path in self.design.network.unknowns] + holds
+
+    def _on_the_way(self, arguments: Sequence[Scalar]) -> list[Scalar]:
+        """The last argument is the share of the way from the design point. At zero even NaN is left behind."""
+        *targets, share = arguments
+        moved, rest = share > 0, 1 - share
+        return [
+            lax.select(moved, x + rest * (start - x), np.float64(start))
+            for x, start in zip(targets, self.origin, strict=True)
+        ]
+
+    def _equations(self, unknowns: Sequence[Scalar], arguments: Sequence[Scalar]) -> list[Scalar]:
+        assembly, balances = self._balances(unknowns, self._on_the_way(arguments))
+        flag = self.causes.first_failed(
+            assembly.collect("limits", " ") | assembly.collect("steady_limits", " ")
+        )
+        return [*(weight * balance for weight, balance in zip(self.weights, balances, strict=True)), flag]
+
+    def _reader(self, paths: tuple[str, ...]) -> Kernel:
+        count = len(self.scalings)
+
+        def read(*scalars: Scalar) -> list[Scalar]:
+            assembly, _ = self._balances(scalars[:count], self._on_the_way(scalars[count:]))
+            return or_nan([assembly[path] for path in paths], scalars[-1] > 0)
+
+        return Kernel(read, count + len(self.origin) + 1)
+
+    @functools.cached_property
+    def _bounds(self) -> Kernel:
+        paths = self.design.parameters
+        return Kernel(lambda *x: [self.causes.out_of_bounds(dict(zip(paths, x, strict=True)))], len(paths))
+
+    def solve(self, arguments: Sequence[Array], paths: tuple[str, ...]) -> tuple[list[Array], Array]:
+        """The states or outputs at these paths, and the cause of a failure, or zero."""
+        parameters = dict(zip(self.design.parameters, lax.stop_gradient(list(arguments)), strict=False))
+        search = self.continuation.search(arguments)
+        for path, variable in zip(
+            self.controls, search.root[len(self.design.network.unknowns) :], strict=True
+        ):
+            parameters[path] = self.scalings[path](variable, jnp.exp)
+        (bound,) = self._bounds(*parameters.values())
+        equations = [*range(len(self.design.network.unknowns))]
+        equations += [len(equations) + list(self.design.controls).index(path) for path in self.held]
+        unbalanced = self.causes.first_unbalanced + jnp.array(equations)[search.strained]
+        cause = jnp.select([bound > 0, search.flag > 0, search.reached < 1], [bound, search.flag, unbalanced])
+        arguments = [*arguments, (cause == 0).astype(float)]
+        root = self.continuation.differentiable(jnp.where(cause == 0, search.root, 0), arguments)
+        return self.reader(paths)(*root, *arguments), cause.astype(int)
+
+
+steady_model = functools.lru_cache(maxsize=32)(SteadyModel)
+
+
+@functools.partial(jax.jit, static_argnames="paths")
+def _steady(engine: Engine, hold: dict[str, Any], paths: tuple[str, ...]) -> SteadyPoint:
+    design = engine.design
+    model = steady_model(design, tuple(hold))
+    arguments = [*(engine.parameters[path] for path in design.parameters), *hold.values()]
+    paths = tuple(dict.fromkeys([*paths, *model.controls]))
+    values, cause = model.solve([jnp.asarray(argument, float) for argument in arguments], paths)
+    return SteadyPoint(
+        dict(zip(paths, values, strict=True)), Status(cause, jnp.array(np.nan), model.causes), design
+    )
+
+
+def steady(
+    engine: Engine, *, hold: Mapping[str, Any] | None = None, outputs: Sequence[str] | None = None
+) -> SteadyPoint:
+    """The mainstage operating point: priming complete, starters spent and controllers on their set-points.
+
+    `hold` fixes outputs, each by freeing the parameter that the engine's `[controls]` pairs with it.
+    `outputs` limits the result to some paths, which saves time and memory in a large batch. A failure
+    raises `SolveError`, except under `jit` or `vmap`, where it gives NaN and a status.
+    """
+    require_64_bit()
+    design, targets = engine.design, {}
+    for path, value in (hold or {}).items():
+        if (stored := design.network.output(path)) not in design.controls:
+            raise InputError(
+                f"{design.name} has no control for {path}. It can hold: {', '.join(design.controls) or 'nothing'}."
+            )
+        targets[stored] = to_si(value, engine.unit(stored)) if isinstance(value, str) else value
+    point = _steady(engine, targets, chosen_outputs(design, outputs))
+    point.status.raise_if_concrete()
+    return point

@@ -1,0 +1,117 @@
+"""Roots that are connected to a known one, with their derivatives."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.custom_derivatives import SymbolicZero
+
+from lrejax.solvers.lanes import Task, across_lanes
+from lrejax.solvers.newton import DampedNewton, NewtonState
+from lrejax.solvers.sparse_lu import Elimination, SparseLU
+from lrejax.solvers.sparse_system import SparseSystem
+
+_PATIENCE = 12
+_SMALLEST_STRIDE = 2.0**-8
+_MOST_ITERATIONS = 400
+
+
+class Search(NamedTuple):
+    """`root` solves the system at the share `reached` of the way, which is 1 on success.
+
+    `flag` is the system's further result there, and `strained` the equation that the target upsets most.
+    """
+
+    root: Array
+    reached: Array
+    flag: Array
+    strained: Array
+
+
+class _Path(NamedTuple):
+    best: Search
+    stride: Array
+    trial: Array
+    newton: NewtonState
+    tries: Array
+    iterations: Array
+
+
+class Continuation:
+    """Solves a `system` whose last parameter moves it from a known `root`, at 0, to the target, at 1.
+
+    Newton goes straight for the target. Where that fails, it goes in strides that halve on failure, so the
+    answer stays on the known root's branch of solutions, and a branch that ends is found to end.
+    `sample` is the Jacobian at the known root.
+    """
+
+    def __init__(self, system: SparseSystem, root: np.ndarray, sample: np.ndarray) -> None:
+        self.system, self.root = system, root
+        self.linear_solver = SparseLU(Elimination(system.pattern, system.size, sample))
+        self.newton = DampedNewton(linear_solver=self.linear_solver, system=system)
+        shapes = [(root.shape, float), ((), float), ((), float), ((), int)]
+        self._task = Task(self._follow, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
+
+    def search(self, parameters: Sequence[Array]) -> Search:
+        """Takes every parameter but the last. The result has no derivatives."""
+        return Search(*across_lanes(self._task, *lax.stop_gradient(list(parameters))))
+
+    def differentiable(self, root: Array, parameters: Sequence[Array]) -> Array:
+        """`root`, with the derivatives that the implicit function theorem gives it."""
+
+        @jax.custom_jvp
+        def attach(root: Array, *parameters: Array) -> Array:
+            return root
+
+        def attach_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
+            root, given = attach(*primals), dict(enumerate(primals[1:]))
+            moving = {i: x for i, x in enumerate(tangents[1:]) if not isinstance(x, SymbolicZero)}
+            factors = self.linear_solver.init(self.system.linearize(root, primals[1:])[1], {})
+            _, push = jax.jvp(
+                lambda moved: self.system(root, (given | moved).values()),
+                [{i: given[i] for i in moving}],
+                [moving],
+            )
+            return root, -self.linear_solver.compute(factors, push, {})[0]
+
+        attach.defjvp(attach_jvp, symbolic_zeros=True)
+        return attach(root, *parameters)
+
+    def _follow(self, *parameters: Array) -> Search:
+        def going(path: _Path) -> Array:
+            return (path.best.reached < 1) & (path.stride >= _SMALLEST_STRIDE)
+
+        def iterate(path: _Path) -> _Path:
+            best = path.best
+            aim = jnp.minimum(1, best.reached + path.stride)
+            trial, newton, _ = self.newton.step(None, path.trial, (*parameters, aim), {}, path.newton, None)
+            won = going(path) & newton.converged
+            lost = going(path) & ~won & ((path.tries >= _PATIENCE) | (newton.damping < 0.02))
+            root = jnp.where(won, trial, best.root)
+            strained = lax.cond(
+                path.iterations == 0,
+                lambda: jnp.argmax(jnp.abs(newton.residual), axis=0),
+                lambda: best.strained,
+            )
+            flag = jnp.where(won, newton.flag, best.flag)
+            return _Path(
+                best=Search(root, jnp.where(won, aim, best.reached), flag, strained),
+                stride=jnp.where(
+                    won, 1.5 * path.stride, jnp.where(lost, (aim - best.reached) / 2, path.stride)
+                ),
+                trial=jnp.where(won | lost, root, trial),
+                newton=newton._replace(merit=jnp.where(won | lost, jnp.inf, newton.merit)),
+                tries=jnp.where(won | lost, 0, path.tries + 1),
+                iterations=path.iterations + 1,
+            )
+
+        zero = jnp.zeros(max(parameter.shape for parameter in parameters))
+        root = self.root[:, None] + zero
+        best = Search(root, zero, zero, zero.astype(int))
+        start = _Path(best, zero + 1, root, self.newton.start(root), zero.astype(int), jnp.array(0))
+        return lax.while_loop(
+            lambda path: going(path).any() & (path.iterations < _MOST_ITERATIONS), iterate, start
+        ).best

@@ -1,0 +1,97 @@
+"""One initial value problem, under `jit`, `vmap`, and both forward and reverse differentiation.
+
+The derivatives are those of the computed solution, with its steps held where they fell.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.custom_derivatives import SymbolicZero, zero_from_primal
+
+from lrejax.solvers.lanes import Task, across_lanes
+from lrejax.solvers.stepping import HALTED, Stepper
+
+
+class Ending(NamedTuple):
+    """See `stepping.Progress`."""
+
+    outcome: Array
+    place: Array
+    time: Array
+    attempts: Array
+
+
+def integrate(stepper: Stepper, start: Array, state: Array, times: Array, data: Any) -> tuple[Array, Ending]:
+    """The states at `times`, with shape (states, times). `data` is a pytree of float arrays.
+
+    The states hold no meaning after the time of an ending other than `FINISHED`.
+    """
+    leaves, structure = jax.tree.flatten(data)
+    problem = _Problem(stepper, structure, [start, state, times, *leaves])
+
+    @jax.custom_jvp
+    def solve(*arguments: Array) -> list[Array]:
+        return across_lanes(Task(problem.solve, problem.types), *arguments)
+
+    def solve_jvp(arguments: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[list, list]:
+        start, state, times, *others = (None if isinstance(x, SymbolicZero) else x for x in tangents)
+        if start is not None or times is not None:
+            raise NotImplementedError("A firing has no derivative with respect to its output times.")
+        free = {i: tangent for i, tangent in enumerate(others) if tangent is not None}
+        state = jnp.zeros_like(arguments[1]) if state is None else state
+        results = solve(*arguments)
+        change = across_lanes(problem.linearized(list(free)), *arguments, state, *free.values())
+        return results, change + [zero_from_primal(result, symbolic_zeros=True) for result in results[1:]]
+
+    solve.defjvp(solve_jvp, symbolic_zeros=True)
+    states, *ending = solve(start, state, times, *leaves)
+    return states, Ending(*ending)
+
+
+class _Problem:
+    """The stepper's three jobs as tasks for `across_lanes`."""
+
+    def __init__(self, stepper: Stepper, structure: Any, arguments: list[Array]) -> None:
+        self.stepper, self.structure = stepper, structure
+        self.inputs = [jax.ShapeDtypeStruct(jnp.shape(argument), float) for argument in arguments]
+        self.types = [jax.ShapeDtypeStruct(self.inputs[1].shape + self.inputs[2].shape, float)]
+        self.types += [jax.ShapeDtypeStruct((), kind) for kind in (int, int, float, int)]
+
+    def _unpack(self, arguments: tuple[Array, ...]) -> tuple[list[Array], list[Array], list[Array]]:
+        """The start, state and times; the data; and the rest. All but the data get every lane."""
+        width = max(argument.shape[-1] for argument in arguments)
+        full = [jnp.broadcast_to(argument, (*argument.shape[:-1], width)) for argument in arguments]
+        return full[:3], list(arguments[3 : len(self.inputs)]), full[len(self.inputs) :]
+
+    def solve(self, *arguments: Array) -> list[Array]:
+        initial, leaves, _ = self._unpack(arguments)
+        states, end = self.stepper.solve(*initial, self.structure.unflatten(leaves))
+        return [states, end.outcome, end.place, end.time, end.attempts]
+
+    def linearized(self, free: list[int]) -> Task:
+        """From the tangents of the first state and of the `free` leaves, to that of the states."""
+
+        def push(*arguments: Array) -> list[Array]:
+            (start, state, times), leaves, tangents = self._unpack(arguments)
+
+            def solve(state: Array, *moving: Array) -> tuple[Array, Array]:
+                replaced = dict(enumerate(leaves)) | dict(zip(free, moving, strict=True))
+                states, end = self.stepper.solve(
+                    start, state, times, self.structure.unflatten(replaced.values())
+                )
+                return states, end.outcome
+
+            moving = [jnp.broadcast_to(leaves[i], x.shape) for i, x in zip(free, tangents[1:], strict=True)]
+            _, change, outcome = jax.jvp(solve, [state, *moving], tangents, has_aux=True)
+            return [jnp.where(outcome <= HALTED, change, 0)]
+
+        def pull(*arguments: Array) -> list[Array]:
+            initial, leaves, (seeds,) = self._unpack(arguments)
+            state, totals = self.stepper.pull_back(*initial, self.structure.unflatten(leaves), seeds, free)
+            return [state, *(totals[i] for i in free)]
+
+        record = 8 * self.stepper.max_steps * (self.inputs[1].size + 2)
+        transpose = Task(pull, [self.inputs[1], *(self.inputs[3 + i] for i in free)], scratch=record)
+        return Task(push, self.types[:1], known=len(self.inputs), transpose=transpose)
