@@ -56,7 +56,7 @@ def flagged(detector, good, checked):
     if detector == "always alarm":
         return [run.name for run in checked]
     fitted = lrejax.fit(good, detector)
-    return [run.name for run in checked if fitted.check(run).verdict == "anomalous"]
+    return [run.name for run in checked if lrejax.check(run, fitted).verdict == "anomalous"]
 
 
 def by_run(campaigns):

@@ -119,13 +119,17 @@ class Alignment:
         lead, count = len(self.pattern), len(self.pattern) + len(rates)
         size = fft.next_fast_len(count, real=True)
         largest = np.abs(self.pattern).max(axis=0)
+        energies = np.array([(self.pattern[start:stop] ** 2).sum() for start, stop in self.windows])
+        # Where not all can be matched, the earlier of two strong events is, since faults come after it.
+        strong = energies > 0.15 * energies.max()
+        weights = np.where(strong, 0.5 ** np.cumsum(strong), 0.1 * energies / energies.max()) / energies
         spectrum = fft.rfft(np.clip(rates, -largest, largest), size, axis=0)
         gains = np.empty((len(self.windows), count))
         for event, (start, stop) in enumerate(self.windows):
             part = self.pattern[start:stop]
             product = (spectrum * fft.rfft(part, size, axis=0).conj()).sum(axis=1)
             gain = np.roll(fft.irfft(product, size), lead - start)[:count]
-            gains[event] = np.where(gain > 0.1 * (part**2).sum(), gain, 0.0)
+            gains[event] = np.where(gain > 0.1 * energies[event], weights[event] * gain, 0.0)
         return gains
 
     def _narrowed(self, shifts: np.ndarray) -> Self:
@@ -168,7 +172,7 @@ def _sensitivity(traces: Sequence[np.ndarray]) -> tuple[int, np.ndarray, np.ndar
     scale = np.median([np.ptp(trace, axis=0) for trace in traces], axis=0)
     divisor = np.where(scale > 0, scale, np.inf)
     shortest = min(len(trace) for trace in traces)
-    reaches = [reach for reach in 2 ** np.arange(1, 10) if reach == 2 or reach <= shortest / 20]
+    reaches = [2**power for power in range(1, 10) if power == 1 or 2**power <= shortest / 20]
     peaks, noises, travels = [], [], []
     for reach in reaches:
         changes = [_changes(trace, reach) / divisor for trace in traces]
@@ -183,7 +187,7 @@ def _sensitivity(traces: Sequence[np.ndarray]) -> tuple[int, np.ndarray, np.ndar
     needed = np.argmax(travel >= 0.8 * travel.max(axis=0), axis=0)[clear.any(axis=0)]
     best = int(np.sort(needed)[len(needed) // 2]) if len(needed) else 0
     channels = np.flatnonzero(clear[best])
-    return int(reaches[best]), channels, scale[channels], np.maximum(4 * noises[best][channels], LEAST_CHANGE)
+    return reaches[best], channels, scale[channels], np.maximum(4 * noises[best][channels], LEAST_CHANGE)
 
 
 def _events(pattern: np.ndarray, reach: int) -> np.ndarray:

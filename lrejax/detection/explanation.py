@@ -99,12 +99,14 @@ class Explainer:
         residual, _, width = self._residuals(earliest, end)
         first = np.fmax.reduce(self.scores[:, start:end], axis=1) > 1
         standard = np.nan_to_num(residual / width)[:, first]
-        for look_back in (16, 32, 64, 128, LOOK_BACK):
-            since = max(earliest, start - look_back)
-            split, share = _best_step(standard[since - earliest :], start - since)
-            if share > 0.6:
-                return since + split
-        return since + split if share * (end - since) > 12 else start
+        movement = np.abs(np.diff(standard, axis=0, prepend=standard[:1]))
+        steps = []
+        for since in (max(earliest, start - look_back) for look_back in (16, 32, 64, 128, LOOK_BACK)):
+            for values in (standard, movement):
+                split, share = _best_step(values[since - earliest :], start - since)
+                steps.append((share, since + split))
+        share, onset = max(steps)
+        return onset if share > 0.3 else start
 
     def _describe(
         self,
@@ -139,11 +141,15 @@ class Explainer:
 
 
 def _best_step(values: np.ndarray, latest: int) -> tuple[int, float]:
-    """The row, up to `latest`, at which one step best fits the columns, and the share of variance it explains."""
+    """The row, up to `latest`, at which a step best fits the columns, and its share of their variance."""
     centred = values - values.mean(axis=0)
     count = np.arange(1, latest + 1)
     explained = (np.cumsum(centred[:latest], axis=0) ** 2).sum(axis=1) / (count * (1 - count / len(values)))
-    return int(np.argmax(explained)) + 1, float(explained.max() / max((centred**2).sum(), 1e-300))
+    split = int(np.argmax(explained)) + 1
+    moved = values - values[:split].mean(axis=0)
+    if 4 * np.sum(moved[split:].mean(axis=0) ** 2) < np.mean(np.sum(moved[latest:] ** 2, axis=1)):
+        return split, 0.0  # An earlier, smaller step is not what raised the alarm.
+    return split, float(explained.max() / max((centred**2).sum(), 1e-300))
 
 
 def _figure(value: float) -> str:

@@ -65,17 +65,10 @@ class Detector:
                 f"{run.name} is too short to check: that takes at least {LEAST_ROWS * table.stride} rows."
             )
         phase = table.time - table.clock[0]
-        skipped = list(self._unlearnt(run))
         if self.alignment is not None and align:
             blocks = (values for _, values in table.blocks())
             phase = self.alignment.phase(phase, blocks, table.interval * table.stride / table.thinness)
-        skipped += self._uncovered(phase)
-        scores = np.empty((len(self.signals), len(phase)), np.float32)
-        # Averages over fewer readings scatter more.
-        limits = self.limits * (np.sqrt(table.thinness) if self.model.averages else 1)
-        scorer = self.model.scorer()
-        for rows, values in table.blocks():
-            scores[:, rows] = np.minimum(channel_scores(scorer, limits, phase[rows], values), 1e30).T
+        scores = self._scores(table, phase)
         score = np.fmax.reduce(scores).astype(float)
         return Detection(
             time=table.time,
@@ -84,7 +77,7 @@ class Detector:
             bands=self._bands(table, phase),
             findings=Explainer(table, self.model, phase, scores, score).findings(),
             quality=(*table.masked(), *self._mismatches(table)),
-            skipped=tuple(skipped),
+            skipped=(*self._unlearnt(run), *self._uncovered(table, phase)),
         )
 
     def stream(self, start: float | None = None, units: Mapping[str, str] | None = None) -> Stream:
@@ -104,14 +97,29 @@ class Detector:
         arrays = {f"{part}/{key}": array for part, fields in parts.items() for key, array in fields.items()}
         storage.save_archive(path, "detector", FORMAT, metadata, arrays | {"limits": self.limits})
 
+    def _scores(self, table: Table, phase: np.ndarray) -> np.ndarray:
+        """`[channel, row]`, in single precision, so that they take half the memory of the log."""
+        scores, scorer = np.empty((len(self.signals), len(phase)), np.float32), self.model.scorer()
+        # Averages over fewer readings scatter more, and fewer readings cannot follow an event.
+        limits = self.limits * (np.sqrt(table.thinness) if self.model.averages else 1)
+        blurred = np.zeros(len(phase), bool)
+        if self.alignment is not None and table.thinness > 1:
+            for start, end in self.alignment.event_times:
+                blurred |= (phase > start - table.interval) & (phase < end + table.interval)
+        for rows, values in table.blocks():
+            values[blurred[rows]] = np.nan
+            scores[:, rows] = np.minimum(channel_scores(scorer, limits, phase[rows], values), 1e30).T
+        scores[:, blurred] = 0
+        return scores
+
     def _bands(self, table: Table, phase: np.ndarray) -> dict[str, Band]:
-        rows = np.linspace(0, len(phase) - 1, BAND_POINTS)
+        places = np.linspace(0, len(phase) - 1, BAND_POINTS)
         if self.alignment is not None:
             first, last = np.searchsorted(phase, self.alignment.event_times[[0, -1], [0, 1]]).clip(
                 max=len(phase) - 1
             )
-            rows = np.append(rows, np.linspace(first, last, BAND_POINTS))
-        rows = np.unique(rows.round().astype(int))
+            places = np.append(places, np.linspace(first, last, BAND_POINTS))
+        rows = np.unique(places.round().astype(int))
         centre, width = self.model.expected(phase[rows])
         curves = (np.stack([centre - width, centre, centre + width]) - table.offset) / table.scale
         time = table.time[rows]
@@ -121,9 +129,11 @@ class Detector:
         if names := [name for name in run.channels if name not in self.channels]:
             yield Skipped("deviation", f"Not learnt from the good runs: {', '.join(names)}.")
 
-    def _uncovered(self, phase: np.ndarray) -> Iterator[Skipped]:
+    def _uncovered(self, table: Table, phase: np.ndarray) -> Iterator[Skipped]:
         if self.alignment is None:
             return
+        if table.thinness > 1:
+            yield Skipped("deviation", "Starts and shutdowns were not compared: the log's rate is too low.")
         events = self.alignment.event_times.mean(axis=1)
         if (early := phase[0] - events[0]) > 0:
             yield Skipped("deviation", f"The log starts {early:.3g} s after the good runs' first event.")

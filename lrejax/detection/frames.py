@@ -112,7 +112,8 @@ class Table:
         if self.thinness > 1:
             rows = np.arange(len(self.clock))
             self.time = np.interp(np.arange(0, rows[-1], 1 / self.thinness), rows, self.clock)
-        self._holds = [HOLD_INTERVALS * usual_interval(reading_times(c)) for c in self.channels]
+        intervals = np.array([usual_interval(reading_times(channel)) for channel in self.channels])
+        self._holds, self._slow = HOLD_INTERVALS * np.minimum(intervals, 1e300), slow_channels(intervals)
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """The frames from `start` up to `stop`."""
@@ -154,19 +155,37 @@ class Table:
 
     def _rows(self, start: int, stop: int) -> np.ndarray:
         columns = [self._column(index, slice(start, stop)) for index in range(len(self.channels))]
-        return np.stack(columns, axis=1) * self.scale + self.offset
+        values, fresh = (np.stack(part, axis=1) for part in zip(*columns, strict=True))
+        return usable(values * self.scale + self.offset, fresh, self._slow)
 
-    def _column(self, index: int, rows: slice) -> np.ndarray:
+    def _column(self, index: int, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        """A channel's latest reading at each row, and whether it was taken at that row."""
         channel, hold = self.channels[index], self._holds[index]
-        if channel.time is self.clock and np.isfinite(channel.values[rows]).all():
-            return channel.values[rows]
+        if channel.time is self.clock and (known := np.isfinite(channel.values[rows])).all():
+            return channel.values[rows], known
         times = self.clock[rows]
         near = slice(*np.searchsorted(channel.time, [times[0] - hold, times[-1]], "right"))
         valid = np.isfinite(channel.values[near])
         known_times = np.append(-np.inf, channel.time[near][valid])
-        known = np.append(np.nan, channel.values[near][valid])
         last = np.searchsorted(known_times, times, "right") - 1
-        return np.where(times - known_times[last] <= hold, known[last], np.nan)
+        age = times - known_times[last]
+        values = np.where(age <= hold, np.append(np.nan, channel.values[near][valid])[last], np.nan)
+        return values, age < 0.99 * self.interval
+
+
+def slow_channels(intervals: np.ndarray) -> np.ndarray:
+    return intervals > 1.01 * intervals.min()
+
+
+def usable(latest: np.ndarray, fresh: np.ndarray, slow: np.ndarray) -> np.ndarray:
+    """The `latest` readings that may be scored: the `fresh` ones, and those of `slow` channels.
+
+    An old reading beside a fresh one would break the relation between them. A blank row repeats the last.
+    """
+    if not fresh.all():
+        is_blank = ~(fresh & ~slow).any(axis=-1, keepdims=True)
+        latest = np.where(fresh | slow | is_blank, latest, np.nan)
+    return np.clip(latest, -1e30, 1e30)  # so that squares stay finite
 
 
 def _matching_channels(run: Run, signals: Sequence[Signal]) -> list[Channel]:

@@ -41,7 +41,7 @@ def shared_signals(runs: Sequence[Run], notes: list[str]) -> tuple[tuple[Signal,
         for run in runs
     ]
     counts = Counter(name for names in readable for name in names)
-    kept, names = set(range(len(runs))), set()
+    kept, names = set(range(len(runs))), set[str]()
     for name, _ in counts.most_common():
         having = {index for index in kept if name in readable[index]}
         if 3 * len(having) >= 2 * len(runs):

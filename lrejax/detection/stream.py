@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lrejax.detection.frames import HOLD_INTERVALS, Signal, mean_of_known, unit_change
+from lrejax.detection.frames import HOLD_INTERVALS, Signal, mean_of_known, slow_channels, unit_change, usable
 from lrejax.detection.methods.base import Scorer, channel_scores
 from lrejax.errors import InputError
 
@@ -38,7 +38,8 @@ class Stream:
         self._names = [signal.name for signal in signals]
         changes = [unit_change(units.get(s.name, ""), s.unit, f"Channel '{s.name}'") for s in signals]
         self._scale, self._offset = np.array(changes).T
-        self._holds = HOLD_INTERVALS * np.array([signal.interval for signal in signals])
+        intervals = np.array([signal.interval for signal in signals])
+        self._holds, self._slow = HOLD_INTERVALS * intervals, slow_channels(intervals)
         self._scorer, self._limits, self._stride, self._start = scorer, limits, stride, start
         self._time = -np.inf
         self._latest = np.full(len(signals), np.nan)
@@ -60,7 +61,8 @@ class Stream:
         self._start = time if self._start is None else self._start
         known = np.isfinite(values)
         self._latest[known], self._latest_time[known] = values[known], time
-        self._pending.append(np.where(time - self._latest_time <= self._holds, self._latest, np.nan))
+        latest = np.where(time - self._latest_time <= self._holds, self._latest, np.nan)
+        self._pending.append(usable(latest, known, self._slow))
         if len(self._pending) < self._stride:
             return None
         frame = self._pending[0] if self._stride == 1 else mean_of_known(np.array(self._pending))

@@ -22,7 +22,7 @@ def held_out_peaks(method: type[Method], runs: Sequence[Frames]) -> list[Mapping
     """Each run's highest value of each statistic on each channel, under a model learnt from other runs."""
     size = sum(run.values.size for run in runs)
     folds = min(len(runs), int(np.clip(2_000_000 // size, 4, 10)))
-    peaks = {}
+    peaks: dict[int, Mapping[str, np.ndarray]] = {}
     for fold in range(folds):
         model = method.learn([run for index, run in enumerate(runs) if index % folds != fold])
         peaks |= {index: _peaks(model, runs[index]) for index in range(fold, len(runs), folds)}

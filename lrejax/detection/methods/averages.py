@@ -15,10 +15,12 @@ SPIKE = 6.0
 class Averages(NamedTuple):
     """Each is `[window, row, channel]`, and NaN where over half of a window's values are missing.
 
+    `comparable` is `recent` where it covers the same rows as the other channels' averages.
     `roughness` has one window, and is the mean distance from one value to the next.
     """
 
     recent: np.ndarray
+    comparable: np.ndarray
     earlier: np.ndarray
     roughness: np.ndarray
 
@@ -47,8 +49,10 @@ class Averager:
         levels[np.isnan(median) & (np.abs(values) > 3) & ~(steps <= self._spike)] = np.nan
         self._levels.extend(levels)
         self._steps.extend(np.minimum(steps, self._spike))
+        recent = self._levels.means([(window, 0) for window in self._windows])
         return Averages(
-            self._levels.means([(window, 0) for window in self._windows]),
+            recent,
+            self._levels.comparable(recent, self._windows),
             self._levels.means([((1 + EARLIER) * window, window) for window in self._changes]),
             self._steps.means([(ROUGHNESS_WINDOW, 0)]),
         )
@@ -84,6 +88,13 @@ class _Sums:
                 counts = self._counts[last] - self._counts[first]
                 mean /= np.where(2 * counts >= far - near, counts, np.nan)
         return means
+
+    def comparable(self, means: np.ndarray, windows: list[int]) -> np.ndarray:
+        if self._complete_rows >= means.shape[1] + windows[-1]:
+            return means
+        latest = self._counts[self._longest :]
+        counts = np.array([latest - self._counts[self._longest - window : -window] for window in windows])
+        return np.where(counts >= 0.98 * counts.max(axis=2, keepdims=True), means, np.nan)
 
 
 def _median_of_five(history: np.ndarray) -> np.ndarray:

@@ -27,11 +27,17 @@ from lrejax.detection.methods.template import Template
 
 WINDOWS = np.array([3, 9, 27, 81, 243])
 PARTS = 5
+USUAL_VALUES = 3000
+"""Noise passes the usual limit in about one in a hundred runs of this many numbers."""
+
 LEAST_SHIFT = 0.25
 """However long the window, its scatter is taken as at least this share of the channel's noise."""
 
 RECOVERY = 2.5
 """A move toward the centre from this many spreads away is a recovery, and no change."""
+
+USUAL_ROUGHNESS = 1.5
+"""A sensor's noise differs from day to day, so roughness counts only above this multiple."""
 
 ROUGHNESS_SCATTER = 0.35
 """The scatter of roughness about its usual value, as a share of it. White noise gives 0.18."""
@@ -92,7 +98,7 @@ class Envelope(Template, Method):
             least = np.maximum(least, own_noise(runs[0]) / scatter / len(runs))
         unseen = unseen_spreads(template, windows, changes, weights, lone=len(runs) == 1)
         spreads[:-1] = np.maximum(np.hypot(spreads[:-1], unseen), least)
-        spreads[-1] = np.maximum(spreads[-1], noise)
+        spreads[-1] = np.maximum(spreads[-1], np.maximum(noise, 2 * resolution))  # a flickering last digit
         return cls(**vars(template), windows=windows, noise=noise, weights=weights, spreads=spreads)
 
     def scorer(self) -> Scorer:
@@ -111,10 +117,10 @@ class Envelope(Template, Method):
             bins = self.spreads.shape[1]
             spreads = self.spreads[:, self.nearest(phase, bins)] if bins > 1 else self.spreads
             scores = self._compared(averager(standard), steps, spreads, (self.slack(phase) / scatter) ** 2)
-            # Beyond the good runs' length there are more chances of a false alarm: Gaussian peaks
-            # grow as the root of twice the logarithm of their number.
-            lengths = self.distance(phase) * self.drift_time / (self.span[1] - self.span[0])
-            scores *= (1 + 2 * np.log1p(lengths) / self.usual_limit**2)[:, None] ** -0.5
+            # More numbers are more chances of a false alarm: Gaussian peaks grow as sqrt(2 log n).
+            rows = (self.span[1] - self.span[0] + self.distance(phase) * self.drift_time) / self.interval
+            chances = np.maximum(rows * len(self.noise) / USUAL_VALUES, 1)
+            scores *= (1 + 2 * np.log(chances) / self.usual_limit**2)[:, None] ** -0.5
             return scores
 
         return score
@@ -128,7 +134,10 @@ class Envelope(Template, Method):
         self, averages: Averages, steps: StepMemory, spreads: np.ndarray, drift: np.ndarray
     ) -> np.ndarray:
         """Each statistic against its spread. `drift` is the variance that drift may have added to a level."""
-        (recent, earlier, roughness), count = averages, len(self.windows)
+        (recent, comparable, earlier, roughness), count = averages, len(self.windows)
+        short, change_spreads = slice(len(earlier)), spreads[2 * count : -1]
+        related = _while_it_lasts(apply_relations(comparable, self.weights), spreads[count : 2 * count])
+        recent = _while_it_lasts(recent, change_spreads)
         squares, level_variance = recent**2, spreads[:count] ** 2 + drift
         level = squares / level_variance
 
@@ -136,16 +145,23 @@ class Envelope(Template, Method):
         variance = spreads[count : 2 * count] ** 2
         extrapolated = variance * (np.fmin(drift, squares) @ (np.abs(self.weights) > 0.05))
         variance = variance + np.minimum(drift @ self.weights**2, extrapolated)
-        relation = apply_relations(recent, self.weights) ** 2 / variance
+        relation = related**2 / variance
 
-        short, change_spreads = slice(len(earlier)), spreads[2 * count : -1]
         change = (recent[short] - earlier) / change_spreads
         change[earlier**2 > np.maximum(RECOVERY**2 * level_variance[short], squares[short])] = 0
         change = steps.hold(change, recent[short], earlier, change_spreads, level=recent[:3][-1])
 
-        roughness = np.maximum(roughness / spreads[-1] - 1, 0) / ROUGHNESS_SCATTER
+        roughness = np.maximum(roughness / spreads[-1] - USUAL_ROUGHNESS, 0) / ROUGHNESS_SCATTER
         joint = _joint(level, relation)
         return np.concatenate([np.sqrt(level), np.sqrt(relation), change, np.sqrt(joint), roughness])
+
+
+def _while_it_lasts(averages: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """Long averages, limited to what the latest nine frames bear out, so that alarms end with their cause."""
+    if len(averages) < 3 or len(spreads) < 2:
+        return averages
+    bound = np.nan_to_num(np.abs(averages[1]) + 3 * spreads[1], nan=np.inf)
+    return np.concatenate([averages[:2], np.clip(averages[2:], -bound, bound)])
 
 
 def _joint(level: np.ndarray, relation: np.ndarray) -> np.ndarray:
@@ -169,7 +185,7 @@ def _noise(template: Template, runs: Sequence[Frames]) -> np.ndarray:
 
 def _statistics(averages: Averages, weights: np.ndarray) -> Iterator[np.ndarray]:
     yield from averages.recent
-    yield from apply_relations(averages.recent, weights)
+    yield from apply_relations(averages.comparable, weights)
     yield from averages.recent[: len(averages.earlier)] - averages.earlier
     yield from averages.roughness
 
@@ -177,8 +193,9 @@ def _statistics(averages: Averages, weights: np.ndarray) -> Iterator[np.ndarray]
 def _relations(averages: Iterator[Averages], runs: int) -> tuple[np.ndarray, np.ndarray]:
     """Each window's relations, tested on whole runs left out, or on stretches if there is one run."""
     moments = []
-    for recent, _, _ in averages:
-        for part in np.array_split(np.nan_to_num(recent), PARTS if runs == 1 else 1, axis=1):
+    for each in averages:
+        complete = np.where(np.isnan(each.comparable).any(axis=2, keepdims=True), 0.0, each.comparable)
+        for part in np.array_split(complete, PARTS if runs == 1 else 1, axis=1):
             moments.append(part.swapaxes(1, 2) @ part)
     parts = np.array([sum(moments[index::PARTS]) for index in range(min(PARTS, len(moments)))])
     weights, optimism = zip(*(learn_relations(window) for window in parts.swapaxes(0, 1)), strict=True)

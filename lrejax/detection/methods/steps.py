@@ -56,7 +56,7 @@ class StepMemory:
                 size = self._unless_recovering(channel, changes[rest], recent[rest], spreads[rest])
                 step = self._steps.get(channel)
                 if step is not None and step.quiet is None:
-                    used = self._follow(channel, size, level[row:, channel])
+                    used = self._follow(channel, size, level[row:, channel], recent[rest], spreads[rest])
                 else:
                     used = self._wait(channel, size, changes[rest], earlier[rest])
                 sizes[:, row : row + used, channel] = size[:, :used]
@@ -79,10 +79,11 @@ class StepMemory:
         triggered = np.flatnonzero((size > TRIGGER).any(axis=0))
         if len(triggered):
             row = int(triggered[0])
-            window = np.nanargmax(size[:, row])
-            self._steps[channel] = _Step(
-                earlier[window, row], np.sign(changes[window, row]), np.zeros(len(size))
-            )
+            window = int(np.nanargmax(size[:, row]))
+            # The next window's earlier average is steadier, and further from the step.
+            bases = earlier[window : window + 2, row]
+            base, sign = bases[~np.isnan(bases)][-1], np.sign(changes[window, row])
+            self._steps[channel] = _Step(base, sign, np.zeros(len(size)))
             return row
         if (step := self._steps.get(channel)) is not None and step.quiet is not None:
             step.quiet -= size.shape[1]
@@ -90,13 +91,17 @@ class StepMemory:
                 del self._steps[channel]
         return size.shape[1]
 
-    def _follow(self, channel: int, size: np.ndarray, level: np.ndarray) -> int:
+    def _follow(
+        self, channel: int, size: np.ndarray, level: np.ndarray, recent: np.ndarray, spreads: np.ndarray
+    ) -> int:
         """Raises `size` to its peak so far while the step lasts, and counts those rows."""
         step, (least, trend, wander) = self._steps[channel], self._allowances[channel]
         distance = np.nan_to_num(step.sign * (level - step.base))
         age, travel = step.age + np.arange(1, len(level) + 1), step.travel + np.cumsum(distance)
         needed = np.maximum(KEPT_SHARE * travel / age, least + trend * age + wander * np.sqrt(age))
-        released = np.flatnonzero((age > self._window) & (distance < needed))
+        needed = np.maximum(needed, 2 * spreads[:3][-1])
+        is_clearly_back = (step.sign * (recent - step.base) + 3 * spreads < needed).any(axis=0)
+        released = np.flatnonzero((age > self._window) & (distance < needed) | (age > 3) & is_clearly_back)
         size[:] = np.fmax(np.fmax.accumulate(size, axis=1), step.peaks[:, None])
         if len(released):
             step.quiet = self._quiet

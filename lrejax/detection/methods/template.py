@@ -113,7 +113,7 @@ def _course(runs: Sequence[Frames], span: np.ndarray) -> tuple[np.ndarray, np.nd
     points = max(
         2, int(np.median([np.count_nonzero((r.phase >= span[0]) & (r.phase <= span[1])) for r in runs]))
     )
-    grid = np.linspace(*span, points)
+    grid = np.linspace(span[0], span[1], points)
     stack = np.array([_sampled(run, grid) for run in runs])
     centre = bridged(mean_of_known(stack))
     if count == 1:
@@ -160,7 +160,7 @@ def _doubt(runs: Sequence[Frames], template: Template) -> np.ndarray:
     Among several channels, one will by chance agree closely in three runs. So each is granted the
     relative scatter that is usual among the channels, with a weight that falls as runs are added.
     """
-    varies = np.ptp(np.concatenate([template.centre, runs[0].values]), axis=0) != 0
+    varies = np.fmax.reduce(runs[0].values) > np.fmin.reduce(runs[0].values)
     if len(runs) == 1:
         return ASSUMED_SCATTER * template.size * varies * runs[0].aligned
     offsets = []
