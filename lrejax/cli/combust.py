@@ -84,8 +84,14 @@ def command(
     point = {"mixture_ratio": mixture_ratio, "pressure": pascals, "area_ratio": area_ratio}
     figures = {key: float(value) for key in _QUANTITIES if (value := getattr(gas, key)) is not None}
     shares = sorted(((name, float(x)) for name, x in gas.mole_fractions.items()), key=lambda item: -item[1])
-    result = {"oxidizer": oxidizer, "fuel": fuel, **point, "expansion": expansion, **figures}
-    result["mole_fractions"] = dict(shares)
+    result = {
+        "oxidizer": oxidizer,
+        "fuel": fuel,
+        **point,
+        "expansion": expansion,
+        **figures,
+        "mole_fractions": dict(shares),
+    }
     if as_json:
         print_json(result)
     else:

@@ -13,6 +13,7 @@ from jaxtyping import Array
 
 from lrejax.errors import InputError, SolveError
 from lrejax.runtime import require_64_bit
+from lrejax.thermo.chunks import in_chunks, widened_by_vmap
 from lrejax.thermo.equilibrium import Conditions, Mixture, State, equilibrate, first_guess, track
 from lrejax.thermo.expansion import Expansion, Station, sonic, widened
 from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT, Propellant, Reactant, as_reactant
@@ -26,8 +27,6 @@ from lrejax.thermo.species import (
     water_condenses,
 )
 from lrejax.units import STANDARD_GRAVITY
-
-CHUNK = 256
 
 
 class CombustionStatus(enum.IntEnum):
@@ -162,7 +161,8 @@ def _mole_fractions(chamber: Mixture) -> dict[str, Array]:
 
 
 def _perform(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
-    state, stations, status = _search(pair, frozen, jax.lax.stop_gradient(feed))
+    search = widened_by_vmap(lambda pair, feed: _search(pair, frozen, feed))
+    state, stations, status = in_chunks(functools.partial(search, pair), jax.lax.stop_gradient(feed))
     # A failed point passes no derivative back, so it cannot spoil that of an input that points share.
     feed = jax.tree.map(lambda x: jnp.where(status == 0, x, jax.lax.stop_gradient(x)), feed)
     products, conditions = pair.products, pair.conditions(feed)
@@ -195,15 +195,25 @@ def _perform(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
     )
 
 
+@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+def _perform_in_chunks(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
+    return in_chunks(functools.partial(_perform, pair, frozen), feed)
+
+
+@_perform_in_chunks.defjvp
+def _perform_tangent(frozen: bool, primals: tuple, tangents: tuple) -> tuple[Combustion, Combustion]:
+    # Reverse mode through a loop over chunks would lose the implicit derivatives, and so spoil a Hessian.
+    def whole(feed: Feed) -> Combustion:
+        result = _perform(primals[0], frozen, jax.tree.map(jnp.ravel, feed))
+        return jax.tree.map(lambda x: x.reshape(feed.pressure.shape), result)
+
+    return jax.jvp(whole, primals[1:], tangents[1:])
+
+
 @functools.partial(jax.jit, static_argnums=1)
 def performance(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
-    """`combust` on arrays of one shape, in chunks that fit the cache. Failed points are not blanked."""
-    shape, size = feed.pressure.shape, feed.pressure.size
-    count = max(-(-size // CHUNK), 1)
-    width = -(-size // count)
-    chunks = jax.tree.map(lambda x: jnp.resize(x, (count, width)), feed)
-    results = jax.lax.map(functools.partial(_perform, pair, frozen), chunks)
-    return jax.tree.map(lambda x: x.ravel()[:size].reshape(shape), results)
+    """`combust` on arrays of one shape. Failed points keep whatever was reached."""
+    return _perform_in_chunks(pair, frozen, feed)
 
 
 @jax.jit

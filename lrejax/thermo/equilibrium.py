@@ -18,6 +18,7 @@ from lrejax.thermo.species import BySpecies, Points, Products
 Hold = Literal["enthalpy", "entropy", "temperature", "frozen"]
 
 _MAX_STEPS = 100
+_PATIENCE = 25  # steps after which a point that still presses on a temperature limit is given up
 _TOLERANCE = 1e-7  # on the last step, which leaves an error of about its square
 _LOG_TRACE, _LOG_MINOR = np.log(1e-8), np.log(1e-4)
 _LOG_TEMPERATURE_LIMITS = np.log(80.0), np.log(8000.0)
@@ -124,7 +125,7 @@ class Mixture:
 
 def _sum(values: BySpecies) -> Points:
     # XLA's CPU matrix product is several times faster than its reduction over a leading axis.
-    return np.ones(len(values)) @ values
+    return jnp.ones(len(values)) @ values
 
 
 def _eliminate(rows: list[list[Array]], carbon: int | None, sooty: Array | None) -> list[Array]:
@@ -181,8 +182,13 @@ def equilibrate(
         log_moles = jnp.maximum(state.log_moles + damping * step.log_moles, -300.0)
         log_temperature = state.log_temperature + damping * step.log_temperature
         moved = _sum((mixture.moles + jnp.exp(log_moles)) * abs(step.log_moles)) / mixture.total
-        error = moved + abs(step.log_temperature)
-        return State(log_moles, jnp.clip(log_temperature, *_LOG_TEMPERATURE_LIMITS)), error, count + 1
+        limited = jnp.clip(log_temperature, *_LOG_TEMPERATURE_LIMITS)
+        hopeless = (limited != log_temperature) & (count > _PATIENCE)
+        return (
+            State(log_moles, limited),
+            jnp.where(hopeless, jnp.nan, moved + abs(step.log_temperature)),
+            count + 1,
+        )
 
     def unfinished(carry: tuple[State, Array, int]) -> Array:
         return jnp.any(carry[1] > _TOLERANCE) & (carry[2] < _MAX_STEPS)

@@ -109,11 +109,11 @@ class Expansion:
                 jnp.where(residual > 0, log_pressure, low),
                 jnp.where(residual > 0, high, log_pressure),
             )
-            error = jnp.minimum(abs(step), high - low)
+            error = jnp.where(converged, jnp.minimum(abs(step), high - low), jnp.nan)
             trusted = (log_pressure + step > low) & (log_pressure + step < high) & (count < _NEWTON_STEPS)
             following = jnp.where(trusted, log_pressure + step, (low + high) / 2)
             following = jnp.where(error > _TOLERANCE, following, log_pressure)
-            found = converged & (error <= _TOLERANCE) & (abs(residual) < 0.5)
+            found = (error <= _TOLERANCE) & (abs(residual) < 0.5)
             return Station(state, log_pressure, found), following, low, high, error, count + 1
 
         def unfinished(carry: tuple) -> Array:

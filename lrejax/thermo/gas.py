@@ -71,6 +71,7 @@ class CombustionGas:
         density = pressure / ((constant + constant_slope * shift) * temperature)
         return Properties(density, temperature, gamma + gamma_slope * shift)
 
+    @functools.partial(jax.jit, static_argnums=0)
     def covers(self, pressure: ArrayLike, enthalpy: ArrayLike, oxidizer_fraction: ArrayLike) -> Array:
         """Positive pressures up to 60 MPa, and temperatures up to 6,000 K."""
         pressure, enthalpy, fraction = floats(pressure, enthalpy, oxidizer_fraction)

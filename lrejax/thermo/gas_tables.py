@@ -3,10 +3,12 @@
 import contextlib
 import hashlib
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 from jaxtyping import Array
 
 from lrejax.errors import InputError, SolveError
@@ -21,7 +23,7 @@ from lrejax.thermo.species import LOWEST_TEMPERATURE
 from lrejax.thermo.splines import root_of_magnitude
 
 # Raise this with any change to the grid, the fields or the species, so that old caches are left alone.
-TABLE_VERSION = 1
+TABLE_VERSION = 2
 
 FRACTION_CELLS, PRESSURE_CELLS = 160, 6
 HIGHEST_PRESSURE = 60e6
@@ -47,13 +49,13 @@ def saturate(value: Array, limit: float) -> Array:
     return value / jnp.sqrt(value * value + limit * limit)
 
 
-def widening(area_ratio: Array, nominal: float) -> Array:
+def widening(area_ratio: Any, nominal: float) -> Any:
     """About half of ln(area_ratio/nominal), and bounded."""
     return (area_ratio - nominal) / (abs(area_ratio) + nominal)
 
 
-def smooth_step(t: np.ndarray) -> np.ndarray:
-    t = t.clip(0, 1)
+def smooth_step(position: ArrayLike) -> np.ndarray:
+    t = np.asarray(position).clip(0, 1)
     return t**3 * (10 - 15 * t + 6 * t**2)
 
 
@@ -80,12 +82,12 @@ def through_area_nodes(nominal: float, coefficients: list[np.ndarray]) -> np.nda
     return np.stack(coefficients, axis=-1) @ np.linalg.inv(powers).T
 
 
-def _feed(enthalpy: np.ndarray | float, area_ratio: float) -> Feed:
-    return Feed(*np.broadcast_arrays(FRACTIONS[:, None], _ROOTS**8, enthalpy, np.float64(area_ratio)))
+def _feed(enthalpy: ArrayLike, area_ratio: float) -> Feed:
+    return Feed._make(np.broadcast_arrays(FRACTIONS[:, None], _ROOTS**8, enthalpy, np.float64(area_ratio)))
 
 
 @jax.jit
-def _heat_to_reference(pair: Pair, feed: Feed) -> tuple[Array, Array]:
+def _heat_to_reference(pair: Pair, feed: Feed) -> tuple[Array, ...]:
     """The enthalpy that brings the products to the coldest reference state, and their frozen cp there."""
     products, adiabatic = pair.products, pair.conditions(jax.tree.map(jnp.ravel, feed))
     conditions = adiabatic._replace(target=jnp.full_like(adiabatic.target, COLDEST_REFERENCE))
@@ -110,7 +112,7 @@ class _Reference:
         self.gas = self.solve(0.0, 1.0)
         self.probe = _PROBE * self.gas.specific_heat
 
-    def solve(self, heat: np.ndarray | float, area_ratio: float) -> Combustion:
+    def solve(self, heat: ArrayLike, area_ratio: float) -> Combustion:
         # Steam is taken to stay supersaturated, as it largely does in the short time of a nozzle.
         gas = jax.device_get(performance(self.pair, False, _feed(self.enthalpy + heat, area_ratio)))
         for status in (
@@ -140,7 +142,7 @@ def _gas_nodes(oxidizer: Reactant, fuel: Reactant) -> np.ndarray:
     heating = rise / (2 * reference.probe)
     gamma = _effective_gamma(gas)
     # These limits keep the gas constant positive and gamma above its floor at any enthalpy.
-    constant_limit, gamma_limit = 0.5 * gas.gas_constant, gamma - LOWEST_GAMMA
+    constant_limit, gamma_limit = 0.5 * gas.gas_constant, 0.7 * (gamma - LOWEST_GAMMA)
     constant_slope = np.clip((hot.gas_constant - cold.gas_constant) / rise * WARMING_RANGE, 0, constant_limit)
     gamma_slope = (_effective_gamma(hot) - _effective_gamma(cold)) / rise * WARMING_RANGE
     fields = [
@@ -157,11 +159,11 @@ def _gas_nodes(oxidizer: Reactant, fuel: Reactant) -> np.ndarray:
 def _nozzle_nodes(oxidizer: Reactant, fuel: Reactant, nominal: float) -> np.ndarray:
     reference = _Reference(oxidizer, fuel)
 
-    def coefficient(heat: np.ndarray | float, area_ratio: float) -> np.ndarray:
+    def coefficient(heat: ArrayLike, area_ratio: float) -> np.ndarray:
         gas = reference.solve(heat, area_ratio)
         ideal = ideal_thrust_coefficient(_effective_gamma(gas), area_ratio)
         # Below the species data the solver's answer is an extrapolation, which gives way to the ideal gas.
-        trust = smooth_step(2 * gas.exit_temperature / LOWEST_TEMPERATURE - 1)
+        trust = smooth_step(2 * np.asarray(gas.exit_temperature) / LOWEST_TEMPERATURE - 1)
         return np.where(trust > 0, ideal + trust * (gas.thrust_coefficient_vacuum - ideal), ideal)
 
     terms = through_area_nodes(nominal, [coefficient(0.0, node) for node in area_nodes(nominal)])

@@ -32,7 +32,7 @@ def floats(*values: ArrayLike) -> list[Array]:
     return jnp.broadcast_arrays(*(jnp.asarray(value, float) for value in values))
 
 
-def smooth_floor(value: ArrayLike, floor: float, width: float) -> Array:
+def smooth_floor(value: Array, floor: float, width: float) -> Array:
     """max(value, floor) with a rounded corner. It lies width²/(4 × distance from the corner) too high."""
     excess = value - floor
     return floor + 0.5 * (excess + jnp.sqrt(excess * excess + width * width))

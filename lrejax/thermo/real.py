@@ -87,6 +87,7 @@ class RealFluid:
             gamma=smooth_floor(single * density * sound_squared / pressure, LOWEST_GAMMA, 0.02),
         )
 
+    @functools.partial(jax.jit, static_argnums=0)
     def covers(self, pressure: ArrayLike, enthalpy: ArrayLike, oxidizer_fraction: ArrayLike = 0.0) -> Array:
         """Positive pressures up to 70 MPa, and from the triple point's temperature to 1,000 K.
 
