@@ -14,7 +14,7 @@ class Ambient(Node, kind="ambient"):
     density = None
 
     @property
-    def back_pressure(self) -> Scalar:
+    def driving_pressure(self) -> Scalar:
         """What flow works against. It has the floor of a volume's pressure, so that a chamber can empty."""
         return smooth_positive(self.pressure, PRESSURE_FLOOR)
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar
 
 import jax.numpy as jnp
 
-from lrejax.components.declarations import Declaration, FailureMode, alias, output, port
+from lrejax.components.declarations import Declaration, FailureMode, State, alias, output, port
 from lrejax.thermo.fluids import CombustionGas, Fluid, Properties
 
 Scalar = Any
@@ -44,9 +44,9 @@ class Component:
         return {name: member for name, member in members.items() if isinstance(member, sort)}
 
     @classmethod
-    def uses(cls, state: str, fluid: Fluid | None) -> bool:
-        """Whether a state exists for this fluid."""
-        return True
+    def adapt(cls, state: State, fluid: Fluid | None) -> State | None:
+        """A state as it is declared for this fluid, or None where it does not exist."""
+        return state
 
     def attached(self, port: str) -> list[Any]:
         """The components whose port of this name leads here."""
@@ -97,7 +97,7 @@ class Node(Component):
         return self.equation_of_state(self.pressure, self.enthalpy, self.oxidizer_fraction)
 
     @property
-    def back_pressure(self) -> Scalar:
+    def driving_pressure(self) -> Scalar:
         return self.pressure
 
     @output("kg/m^3")
@@ -138,7 +138,7 @@ class Branch(Component):
 
     @output("Pa")
     def pressure_drop(self) -> Scalar:
-        return self.inlet.pressure - self.outlet.back_pressure
+        return self.inlet.driving_pressure - self.outlet.driving_pressure
 
     @output("m^3/s")
     def volume_flow(self) -> Scalar:

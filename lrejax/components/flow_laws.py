@@ -29,6 +29,10 @@ def smooth_minimum(first: Scalar, second: Scalar, width: Scalar) -> Scalar:
     return jnp.minimum(first, second) - overlap * overlap / (4 * width)
 
 
+def smooth_maximum(first: Scalar, second: Scalar, width: Scalar) -> Scalar:
+    return -smooth_minimum(-first, -second, width)
+
+
 def liquid_flux(density: Scalar, drop: Scalar) -> Scalar:
     """Bernoulli's mass flow per area."""
     return jnp.sqrt(2 * density) * signed_root(drop)
@@ -60,5 +64,5 @@ def flux(branch: Branch) -> Scalar:
     density = upstream(lambda node: node.density)
     if isinstance(branch.inlet.fluid, Liquid):
         return branch.directed(liquid_flux(density, drop))
-    pressure = jnp.maximum(branch.inlet.pressure, branch.outlet.back_pressure)
+    pressure = jnp.maximum(branch.inlet.pressure, branch.outlet.driving_pressure)
     return branch.directed(gas_flux(pressure, density, upstream(lambda node: node.properties.gamma), drop))

@@ -6,31 +6,26 @@ import jax.numpy as jnp
 
 from lrejax.components.base import Scalar
 from lrejax.components.declarations import FailureMode, output, parameter, rated, state
-from lrejax.components.flow_laws import liquid_flux
+from lrejax.components.flow_laws import liquid_flux, smooth_maximum
 from lrejax.components.orifice import Orifice
 
 # Gas in the elements resists this much, beside liquid.
 _DRY_RESISTANCE = 0.1
-# The manifold drains once its feed falls below this share of the design flow.
-_TRICKLE = 0.02
+# An empty manifold shuts against reversed flow over about this pressure drop (Pa).
+_REVERSAL = 2e4
 
 
 class Injector(Orifice, kind="injector"):
     """The share `fill`⁸ of what enters the manifold leaves it, so it primes abruptly as it nears full.
 
-    When the feed stops, what is left dribbles into the chamber. A chamber pressure above the feed's pushes
+    What it holds also dribbles out, which shows once the feed stops. A chamber pressure above the feed's pushes
     the manifold's liquid back, and no more.
     """
 
-    drain_time = parameter("s", "Time constant with which the manifold empties", 0.15)
+    drain_time = parameter("s", "Time constant with which the manifold empties", 0.3)
     fill = state("", "priming", settled=lambda injector: 1.0, scale=1.0)
 
     failure_modes = Orifice.failure_modes | {"erosion": FailureMode("area", 1, "The elements wear wider")}
-
-    @rated("kg/s")
-    def rated_flow(self) -> Scalar:
-        """Design flow"""
-        return self.intake
 
     @rated("m^3")
     def manifold_volume(self) -> Scalar:
@@ -45,7 +40,8 @@ class Injector(Orifice, kind="injector"):
     def intake(self) -> Scalar:
         resistance = _DRY_RESISTANCE + (1 - _DRY_RESISTANCE) * self._wetted
         flow = self.area * liquid_flux(self.inlet.density / resistance, self.pressure_drop)
-        return jnp.where(flow > 0, flow, flow * self.fill)
+        forward = (1 + self.pressure_drop / jnp.sqrt(self.pressure_drop**2 + _REVERSAL**2)) / 2
+        return flow * (self.fill + (1 - self.fill) * forward)
 
     @output("kg")
     def mass(self) -> Scalar:
@@ -55,9 +51,8 @@ class Injector(Orifice, kind="injector"):
     def flow(self) -> Scalar:
         if self.settled:
             return self.intake
-        starved = jnp.clip(1 - self.intake / (_TRICKLE * self.rated_flow), 0, 1)
-        draining = starved * starved * (3 - 2 * starved) * self.mass / self.drain_time
-        return jnp.maximum(self.intake, 0) * self._wetted + draining
+        dribble = self.mass / self.drain_time
+        return smooth_maximum(self.intake * self._wetted, dribble, jnp.abs(dribble) / 2 + 1e-12)
 
     def rates(self) -> dict[str, Scalar]:
         return {

@@ -36,7 +36,9 @@ class Turbine(Rotor, Orifice, kind="turbine"):
         if not isinstance(self.inlet.fluid, Liquid):
             exponent = 1 - 1 / self.inlet.properties.gamma
             drop = (
-                pressure * (1 - jnp.exp(exponent * jnp.log(self.outlet.back_pressure / pressure))) / exponent
+                pressure
+                * (1 - jnp.exp(exponent * jnp.log(self.outlet.driving_pressure / pressure)))
+                / exponent
             )
         return jnp.sqrt(2 / density) * signed_root(drop, LAMINAR_DROP)
 

@@ -7,6 +7,9 @@ from lrejax.components.declarations import output, parameter
 from lrejax.components.flow_laws import liquid_flux, smooth_minimum
 from lrejax.components.orifice import Orifice
 
+# Pa: keeps the law smooth in a line that is still near vacuum.
+_MARGIN = 2e4
+
 
 class Venturi(Orifice, kind="venturi"):
     """While its throat cavitates, ṁ = A √(2ρ(p_in - p_vapour)) whatever the pressure downstream.
@@ -22,10 +25,11 @@ class Venturi(Orifice, kind="venturi"):
     def _flux(self) -> Scalar:
         pressure = self.inlet.pressure
         # Liquid that arrives already flashing, as in a start in vacuum, chokes at about half its pressure.
-        throat = smooth_minimum(
-            self.inlet.fluid.vapor_pressure(self.inlet.temperature), pressure / 2, pressure / 20
+        vapor = self.inlet.fluid.vapor_pressure(self.inlet.temperature)
+        throat = smooth_minimum(vapor, pressure / 2 - _MARGIN, _MARGIN / 2)
+        drop = smooth_minimum(
+            pressure - throat, self.pressure_drop / (1 - self.recovery), pressure / 20 + _MARGIN / 2
         )
-        drop = smooth_minimum(pressure - throat, self.pressure_drop / (1 - self.recovery), pressure / 20)
         return self.directed(liquid_flux(self.inlet.density, drop))
 
     @output("kg/s")

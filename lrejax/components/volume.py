@@ -1,5 +1,6 @@
 """A well-mixed volume of fluid: a manifold, a duct, or the joint between two branches."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -7,13 +8,15 @@ import jax
 import jax.numpy as jnp
 
 from lrejax.components.base import Node, Scalar
-from lrejax.components.declarations import optional, output, rated, state
-from lrejax.components.flow_laws import PRESSURE_FLOOR, smooth_positive
-from lrejax.thermo.fluids import CombustionGas, Fluid, RealFluid
+from lrejax.components.declarations import State, optional, output, rated, state
+from lrejax.components.flow_laws import PRESSURE_FLOOR, smooth_maximum, smooth_positive
+from lrejax.thermo.fluids import CombustionGas, Fluid, Liquid, RealFluid
 
 # A steady volume with no flow through it takes this long (s) to forget its enthalpy and composition,
 # which would otherwise be undetermined.
 _FORGETTING = 1e7
+# A liquid pulls about this hard (Pa) before it parts. A corner at zero would sit where a start in vacuum does.
+_TENSION = 1e4
 
 
 class Volume(Node, kind="volume"):
@@ -27,7 +30,7 @@ class Volume(Node, kind="volume"):
     initial_temperature = optional("K", "Temperature before the start; by default the tank's or the air's")
     # A liquid's state may fall below zero, where it measures the cavity that a water hammer opens.
     _pressure = state("Pa", "mass balance")
-    enthalpy = state("J/kg", "energy balance", scale=5e5)
+    enthalpy = state("J/kg", "energy balance", scale=1e6)
     oxidizer_fraction = state("", "oxidiser balance", scale=1.0)
 
     ambient: Any
@@ -40,12 +43,20 @@ class Volume(Node, kind="volume"):
         return (2e-3 if isinstance(self.fluid, CombustionGas) else 1e-2) * self.inflow / self.density
 
     @classmethod
-    def uses(cls, state: str, fluid: Fluid | None) -> bool:
-        return state != "oxidizer_fraction" or isinstance(fluid, CombustionGas)
+    def adapt(cls, state: State, fluid: Fluid | None) -> State | None:
+        if isinstance(fluid, CombustionGas):
+            return dataclasses.replace(state, scale=1e7) if state.name == "enthalpy" else state
+        return None if state.name == "oxidizer_fraction" else state
 
     @output("Pa")
     def pressure(self) -> Scalar:
         return smooth_positive(self._pressure, PRESSURE_FLOOR)
+
+    @functools.cached_property
+    def driving_pressure(self) -> Scalar:
+        if not isinstance(self.fluid, Liquid):
+            return self.pressure
+        return smooth_maximum(self._pressure, -2 * _TENSION, _TENSION)
 
     @output("K")
     def temperature(self) -> Scalar:
@@ -88,7 +99,9 @@ class Volume(Node, kind="volume"):
         temperature = self.initial_temperature
         if isinstance(self.fluid, CombustionGas):
             # Temperature is linear in enthalpy, well above the floor that it has for cold propellant.
-            low, high = (self.equation_of_state(1e5, enthalpy, 0.0).temperature for enthalpy in (8e6, 9e6))
+            low, high = (
+                self.equation_of_state(pressure, enthalpy, 0.0).temperature for enthalpy in (8e6, 9e6)
+            )
             wanted = self.ambient.temperature if temperature is None else temperature
             return {"_pressure": pressure, "enthalpy": 8e6 + 1e6 * (wanted - low) / (high - low)}
         if temperature is None:

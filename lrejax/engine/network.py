@@ -48,9 +48,9 @@ class Network:
         for key, declared in part.kind.declared(Declaration).items():
             path = path_of(name, key)
             if isinstance(declared, State):
-                if not part.kind.uses(key, part.facts.get("fluid")):
+                if (state := part.kind.adapt(declared, part.facts.get("fluid"))) is None:
                     continue
-                self.states[path] = declared
+                self.states[path] = state
             if isinstance(declared, Alias):
                 self.aliases[path] = path_of(part.ports[declared.port], declared.quantity)
             elif (isinstance(declared, Output | State) and key[0] != "_") or getattr(

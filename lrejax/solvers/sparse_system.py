@@ -68,43 +68,64 @@ class SparseSystem:
     def _with_entries(self, *arguments: Array) -> list[Array]:
         """Forward differentiation that carries, for each value, only the derivatives that are not zero."""
         values = self._graph.constants | dict(enumerate(arguments))
-        gradients: dict[int, Gradient] = {number: {number: _ONE} for number in range(self.size)}
+        slopes = {number: _Slope(_ONE, {number: _ONE}) for number in range(self.size)}
         for operation in self._graph.operations:
             inputs = [values[number] for number in operation.inputs]
             values.update(zip(operation.outputs, operation.apply(*inputs), strict=True))
-            slopes = [gradients.get(number, {}) for number in operation.inputs]
+            moving = {
+                place: slopes[number] for place, number in enumerate(operation.inputs) if number in slopes
+            }
             for place, output in enumerate(operation.outputs):
-                if any(slopes) and self._carries_derivative(operation, output):
-                    gradients[output] = _chain(operation, place, inputs, slopes)
+                if moving and self._carries_derivative(operation, output):
+                    slopes[output] = _chain(operation, place, inputs, moving)
         outputs = self._graph.outputs
-        entries = [gradients[outputs[row]][column] for row, column in self.pattern]
-        return [*(values[number] for number in outputs), *entries]
+        gradients = {row: slopes[outputs[row]].expanded() for row in {row for row, _ in self.pattern}}
+        return [
+            *(values[number] for number in outputs),
+            *(gradients[row][column] for row, column in self.pattern),
+        ]
 
 
-def _chain(operation: Operation, place: int, inputs: list[Any], slopes: list[Gradient]) -> Gradient:
-    """The gradient of one result of an operation, from the gradients of its inputs."""
-    if operation.name in ("add", "add_any") and np.shape(inputs[0]) == np.shape(inputs[1]):
-        left, right = slopes
-        return left | right | {column: left[column] + right[column] for column in left if column in right}
-    gradient: Gradient = {}
-    for position, slope in enumerate(slopes):
-        if slope:
-            push = _pushforward(operation, place, inputs, position)
-            for column, value in slope.items():
-                gradient[column] = gradient[column] + push(value) if column in gradient else push(value)
-    return gradient
+class _Slope(NamedTuple):
+    """A gradient as `factor` times a shared one, so that a chain of one variable costs one product a link."""
+
+    factor: Any
+    gradient: Gradient
+
+    def expanded(self) -> Gradient:
+        return {column: _times(self.factor, value) for column, value in self.gradient.items()}
 
 
-def _pushforward(operation: Operation, place: int, inputs: list[Any], position: int) -> Callable[[Any], Any]:
-    def push(tangent: Any) -> Array:
-        def varied(x: Array) -> Array:
-            return operation.apply(*inputs[:position], x, *inputs[position + 1 :])[place]
+def _times(first: Any, second: Any) -> Any:
+    return second if first is _ONE else first if second is _ONE else first * second
 
-        return jax.jvp(varied, (inputs[position],), (tangent,))[1]
+
+def _chain(operation: Operation, place: int, inputs: list[Any], moving: dict[int, _Slope]) -> _Slope:
+    """The slope of one result of an operation, from those of its inputs."""
+    terms: dict[int, _Slope] = {}
+    for position, (factor, gradient) in moving.items():
+        factor = _pushed(operation, place, inputs, position, factor)
+        if id(gradient) in terms:
+            factor = factor + terms[id(gradient)].factor
+        terms[id(gradient)] = _Slope(factor, gradient)
+    if len(terms) == 1:
+        return terms.popitem()[1]
+    total: Gradient = {}
+    for term in terms.values():
+        total |= {
+            column: total[column] + x if column in total else x for column, x in term.expanded().items()
+        }
+    return _Slope(_ONE, total)
+
+
+def _pushed(operation: Operation, place: int, inputs: list[Any], position: int, tangent: Any) -> Any:
+    def varied(x: Array) -> Array:
+        return operation.apply(*inputs[:position], x, *inputs[position + 1 :])[place]
 
     if any(np.shape(x) for x in inputs):
-        return push
-    if operation.name == "sub":
-        return jax.lax.neg if position else lambda tangent: tangent
-    partial = inputs[1 - position] if operation.name == "mul" else push(_ONE)
-    return lambda tangent: partial if tangent is _ONE else partial * tangent
+        return jax.jvp(varied, (inputs[position],), (tangent * jnp.ones_like(inputs[position]),))[1]
+    if operation.name in ("add", "add_any", "sub"):
+        return -tangent if position and operation.name == "sub" else tangent
+    if operation.name == "mul":
+        return _times(inputs[1 - position], tangent)
+    return jax.jvp(varied, (inputs[position],), (tangent,))[1]

@@ -27,7 +27,10 @@ _WINDOW = 4
 
 
 class Progress(NamedTuple):
-    """`place` is the system's halt code if `HALTED`, and otherwise the state with the largest error."""
+    """`place` is the system's halt code if `HALTED`, and otherwise the state with the largest error.
+
+    `growth` bounds the next step's length over the last one's, and recovers slowly from a refused step.
+    """
 
     time: Array
     state: Array
@@ -35,6 +38,7 @@ class Progress(NamedTuple):
     outcome: Array
     place: Array
     attempts: Array
+    growth: Array
     saved: Array
     count: Array
 
@@ -131,7 +135,7 @@ class Stepper:
         running = now.outcome == RUNNING
         outcome = jnp.where(running, jnp.select(list(endings.values()), list(endings), RUNNING), now.outcome)
         accepted = (outcome == RUNNING) & (ratio <= 1)
-        length = (end - now.time) * jnp.clip(0.85 / jnp.sqrt(jnp.sqrt(ratio)), 0.15, 5)
+        length = (end - now.time) * jnp.clip(0.85 / jnp.sqrt(jnp.sqrt(ratio)), 0.15, now.growth)
         # A step that was cut short by a corner of the forcing says little about the next one.
         length = jnp.where(accepted & arrives, jnp.maximum(length, now.length), length)
         length = (
@@ -149,6 +153,7 @@ class Stepper:
             outcome=outcome,
             place=jnp.where(running, place, now.place),
             attempts=now.attempts + (outcome == RUNNING),
+            growth=jnp.where(accepted, jnp.minimum(2 * now.growth, 6), 1.0),
             saved=saved,
             count=count,
         )
@@ -161,7 +166,9 @@ def _any_running(progress: Progress) -> Array:
 def _begin(start: Array, state: Array, outputs: int) -> Progress:
     zero = jnp.zeros(start.shape, int)
     saved = jnp.broadcast_to(state.T[:, None], (len(start), outputs + _WINDOW, len(state)))
-    return Progress(start, state, jnp.full_like(start, _FIRST_STEP), zero + RUNNING, zero, zero, saved, zero)
+    return Progress(
+        start, state, jnp.full_like(start, _FIRST_STEP), zero + RUNNING, zero, zero, zero + 6.0, saved, zero
+    )
 
 
 def _window(times: Array, first: Array, outside: float) -> Array:
