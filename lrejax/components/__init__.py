@@ -2,18 +2,24 @@
 
 from lrejax.components.ambient import Ambient
 from lrejax.components.base import KINDS, Branch, Component, Node
+from lrejax.components.bottle import Bottle
 from lrejax.components.combustor import Chamber, GasGenerator
 from lrejax.components.controller import Controller
 from lrejax.components.declarations import FailureMode, optional, output, parameter, port, rated, sized, state
+from lrejax.components.engine_draw import EngineDraw
+from lrejax.components.gas_orifice import GasOrifice
 from lrejax.components.injector import Injector
 from lrejax.components.jacket import Jacket
 from lrejax.components.leak import Leak
 from lrejax.components.line import Line
 from lrejax.components.nozzle import Nozzle
 from lrejax.components.orifice import Orifice, SonicNozzle
+from lrejax.components.pressurized_tank import PressurizedTank
 from lrejax.components.pump import Pump
 from lrejax.components.redline import Redline
+from lrejax.components.regulator import Regulator
 from lrejax.components.shaft import Shaft
+from lrejax.components.solenoid import Solenoid
 from lrejax.components.starter import Starter
 from lrejax.components.tank import Tank
 from lrejax.components.turbine import Turbine
@@ -24,12 +30,15 @@ from lrejax.components.volume import Volume
 __all__ = [
     "KINDS",
     "Ambient",
+    "Bottle",
     "Branch",
     "Chamber",
     "Component",
     "Controller",
+    "EngineDraw",
     "FailureMode",
     "GasGenerator",
+    "GasOrifice",
     "Injector",
     "Jacket",
     "Leak",
@@ -37,9 +46,12 @@ __all__ = [
     "Node",
     "Nozzle",
     "Orifice",
+    "PressurizedTank",
     "Pump",
     "Redline",
+    "Regulator",
     "Shaft",
+    "Solenoid",
     "SonicNozzle",
     "Starter",
     "Tank",

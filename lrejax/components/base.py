@@ -21,11 +21,16 @@ _Declared = TypeVar("_Declared", bound=Declaration)
 class Component:
     """A subclass with `kind="name"` in its class line can be used in engine files at once.
 
-    `settled` is true at a steady point, where a component may skip terms that are zero there.
+    `settled` is true at a steady point, where a component may skip terms that are zero there. `choices`
+    holds the keys that take a word, each with its words, the first being the default. One that `switches`
+    has a `guard`, which rises through zero at an event, and `switched(time)`, its states after one.
     """
 
     failure_modes: ClassVar[dict[str, FailureMode]] = {}
+    choices: ClassVar[dict[str, Any]] = {}
+    switches: ClassVar[bool] = False
     kind: ClassVar[str]
+    ambient: Any
     settled: bool
 
     def __init_subclass__(cls, kind: str | None = None) -> None:

@@ -64,6 +64,7 @@ class Gas(Section):
 class Timing(Section):
     duration: Value = 5.0
     rate: Value = 100.0
+    tolerance: Annotated[float, Field(ge=1e-12, le=0.1)] = 1e-4
 
 
 class SensorEntry(Section):

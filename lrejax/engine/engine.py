@@ -114,21 +114,29 @@ def as_schedule(times: Any, values: Any) -> tuple[Any, Any]:
     return times, values
 
 
+def _names_in(folder: Any) -> list[str]:
+    return sorted(file.name.removesuffix(".toml") for file in folder.iterdir() if file.name.endswith(".toml"))
+
+
 def built_in_engines() -> list[str]:
-    return sorted(
-        file.name.removesuffix(".toml") for file in _BUILT_IN.iterdir() if file.name.endswith(".toml")
-    )
+    return _names_in(_BUILT_IN)
+
+
+def built_in_plants() -> list[str]:
+    """Feed systems and vehicles, which load and run as engines do."""
+    return _names_in(_BUILT_IN / "plants")
 
 
 def engine_text(source: PathLike) -> str:
     """The file of a built-in engine, or the one at a path."""
-    if str(source).lower() in built_in_engines():
-        return (_BUILT_IN / f"{str(source).lower()}.toml").read_text(encoding="utf-8")
+    for folder in (_BUILT_IN, _BUILT_IN / "plants"):
+        if str(source).lower() in _names_in(folder):
+            return (folder / f"{str(source).lower()}.toml").read_text(encoding="utf-8")
     path = Path(source)
     if not path.is_file():
         if path.suffix or len(path.parts) > 1:
             raise InputError(f"{path} does not exist.")
-        raise unknown_name("engine", str(source), built_in_engines())
+        raise unknown_name("engine", str(source), built_in_engines() + built_in_plants())
     if path.stat().st_size > _LARGEST_FILE:
         raise InputError(f"{path} is over {_LARGEST_FILE:,} bytes, too large for an engine file.")
     try:

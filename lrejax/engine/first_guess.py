@@ -25,6 +25,10 @@ class Guess:
         self.values = dict(network.given) | {
             path: 0.0 for path, state in network.states.items() if state.trim
         }
+        # The pressure of a tank with an ullage is no parameter.
+        given = self._assemble()
+        tanks = (f"{name}.pressure" for name, part in network.parts.items() if part.is_a(Tank))
+        self.values |= {path: float(np.ravel(given[path])[0]) for path in tanks}
 
     def make(self) -> dict[str, float]:
         """Every steady state and sized parameter."""

@@ -46,6 +46,11 @@ def read_parts(definition: Definition) -> dict[str, Part]:
         with at(f"components.{name}"):
             _check_attachments(name, parts)
     _assign_fluids(definition, parts)
+    for part in parts.values():
+        part.links["ambient"] = "ambient"
+        part.facts |= {
+            key: part.entries.get(key, next(iter(words))) for key, words in part.kind.choices.items()
+        }
     return parts
 
 
@@ -58,7 +63,10 @@ def _read_part(name: str, table: dict[str, Value]) -> Part:
     if (kind := KINDS.get(spelling := str(entries.pop("kind")).lower())) is None:
         raise unknown_name("kind", spelling, sorted(KINDS))
     options = ["propellant"] * issubclass(kind, Tank) + ["gas"] * issubclass(kind, Chamber)
-    known = [*kind.declared(Parameter), *kind.declared(Port), *options]
+    known = [*kind.declared(Parameter), *kind.declared(Port), *options, *kind.choices]
+    for key, words in kind.choices.items():
+        if key in entries and entries[key] not in words:
+            raise unknown_name(key, str(entries[key]), words)
     for key in entries.keys() - known:
         raise unknown_name(f"key for a {spelling},", key, known)
     return Part(kind, entries)
@@ -202,7 +210,7 @@ def _fill_volume(name: str, parts: dict[str, Part], own: fluids.CombustionGas | 
         if isinstance(node.facts["fluid"], fluids.CombustionGas)
     ]
     first, part = next(iter(feeds.values())), parts[name]
-    part.links = {"source": first.links["source"], "ambient": "ambient"}
+    part.links = {"source": first.links["source"]}
     if own is not None or gases:
         part.facts = {"fluid": own or gases[0], "flooded": False}
     else:

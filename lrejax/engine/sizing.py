@@ -57,6 +57,8 @@ def state_scaling(network: Network, path: str, value: float) -> Scaling:
 
 def size(network: Network, targets: Mapping[str, float]) -> tuple[dict[str, float], dict[str, float]]:
     """Every parameter, and every state and output, at the design point."""
+    if not network.unknowns:
+        return _as_given(network)
     with np.errstate(all="ignore"):
         guess = Guess(network, targets, _widen).make()
     states = [path for path in network.unknowns if not network.states[path].trim]
@@ -83,7 +85,22 @@ def size(network: Network, targets: Mapping[str, float]) -> tuple[dict[str, floa
     _check_determined(jacobian, list(scalings), hardware)
     if not np.all(np.abs(residuals) < _BALANCED):
         raise _unbalanced(residuals, names, surplus=len(names) - len(scalings))
-    assembly = assemble(solution[:, None] + _widen(0))
+    return _read(network, assemble(solution[:, None] + _widen(0)))
+
+
+def _as_given(network: Network) -> tuple[dict[str, float], dict[str, float]]:
+    """A plant of inventories alone has nothing to balance: its design point is its first moment."""
+    for path, parameter in network.parameters.items():
+        if parameter.source == "sized" and path not in network.given:
+            raise InputError(
+                f"components.{path}: This key is missing, and there is no balance to size it by."
+            )
+    return _read(
+        network, network.assemble({path: _widen(x) for path, x in network.given.items()}, settled=True)
+    )
+
+
+def _read(network: Network, assembly: Any) -> tuple[dict[str, float], dict[str, float]]:
     for words, holds in (assembly.collect("limits", " ") | assembly.collect("steady_limits", " ")).items():
         if not np.all(holds):
             raise InputError(f"design: At the design point {words}.")

@@ -26,6 +26,7 @@ from lrejax.solvers.kernel import Kernel
 from lrejax.solvers.rodas import Rodas4
 from lrejax.solvers.sparse_lu import Elimination, SparseLU
 from lrejax.solvers.sparse_system import SparseSystem
+from lrejax.solvers.switching import Switch, SwitchingStepper
 
 # A state's error is measured against its size plus this share of its design value.
 _ERROR_FLOOR = 0.1
@@ -49,6 +50,9 @@ class FiringModel:
         self.bounds = Kernel(lambda *x: [self.causes.out_of_bounds(layout.apply(x))], layout.count)
         self.at_rest = Kernel(self._at_rest, layout.count)
         self.reader = functools.cache(self._reader)
+        self.switches = [
+            self._switch(name) for name, part in design.network.parts.items() if part.kind.switches
+        ]
 
     def _assemble(self, states: Sequence[Scalar], parameters: dict[str, Scalar]) -> Any:
         return self.design.network.assemble(
@@ -60,6 +64,19 @@ class FiringModel:
         rates = assembly.collect("rates")
         halt = self.causes.first_failed(assembly.collect("limits", " ") | assembly.collect("redlines", " "))
         return [*(rates[path] for path in self.states), halt]
+
+    def _switch(self, name: str) -> Switch:
+        count = len(self.states)
+
+        def component(scalars: Sequence[Scalar]) -> Any:
+            return self._assemble(scalars[:count], self.layout.apply(scalars[count:])).components[name]
+
+        def reset(time: Scalar, *scalars: Scalar) -> list[Scalar]:
+            changes = {f"{name}.{key}": value for key, value in component(scalars).switched(time).items()}
+            return [changes.get(path, value) for path, value in zip(self.states, scalars, strict=False)]
+
+        arity = count + self.layout.count
+        return Switch(Kernel(lambda *scalars: [component(scalars).guard], arity), Kernel(reset, 1 + arity))
 
     def _at_rest(self, *arguments: Scalar) -> list[Scalar]:
         parameters = self.layout.apply(arguments)
@@ -141,7 +158,9 @@ def _simulate(
     refusal = jnp.where(misuse > 0, misuse, unsteady)
 
     fewest = _WATCHFUL_STEPS if model.causes.watched else 1
-    stepper = stepping.Stepper(model.system, model.solver, forcing, model.floor, tolerance, max_steps, fewest)
+    stepper = SwitchingStepper(
+        model.system, model.solver, forcing, model.floor, tolerance, max_steps, fewest, model.switches
+    )
     # A refused member starts at its end, so that it does not hold up the others.
     states, ending = integrate(stepper, jnp.where(refusal > 0, times[-1], first_time), state, times, drive)
     status = Status(
@@ -163,7 +182,7 @@ def simulate(
     inputs: Mapping[str, Any] | None = None,
     start: Literal["rest", "steady"] = "rest",
     outputs: Sequence[str] | None = None,
-    tolerance: float = 1e-4,
+    tolerance: float | None = None,
     max_steps: int | None = None,
 ) -> Firing:
     """The true values of a firing at `times` (s), by default those of the engine's `[firing]`.
@@ -171,7 +190,7 @@ def simulate(
     From `"rest"` the engine follows its schedules from time zero. From `"steady"` it is already running at
     the first time, and its schedules are not used. `inputs` replace parameters by measured channels, or by
     pairs of times and SI values. `outputs` limits the result to some paths. `tolerance` bounds the relative
-    error of a step. A failure raises `SolveError`, except under `jit` or `vmap`, where it gives NaN and a
+    error of a step, by default as `[firing]` does. A failure raises `SolveError`, except under `jit` or `vmap`, where it gives NaN and a
     status. A redline ends the firing without raising.
     """
     require_64_bit()
@@ -184,6 +203,7 @@ def simulate(
         raise InputError("The times of a firing are a list of one or more seconds.")
     if start not in ("rest", "steady"):
         raise InputError(f"A firing starts from 'rest' or 'steady', not '{start}'.")
+    tolerance = design.definition.firing.tolerance if tolerance is None else tolerance
     if not 1e-12 <= tolerance <= 0.1:
         raise InputError(f"The tolerance must lie between 1e-12 and 0.1, not {tolerance}.")
     lines = {path: as_input(engine, path, source) for path, source in (inputs or {}).items()}
