@@ -18,6 +18,9 @@ _HOMES = {
     "Outcome": "simulation.status",
     "SteadyPoint": "simulation.results",
     "batch": "solvers.batching",
+    "calibrate": "calibration.fitting",
+    "measure": "simulation.sensing",
+    "sense": "simulation.sensing",
     "load_engine": "engine.engine",
     "named_fault": "engine.fault_library",
     "scatter": "engine.scatter",
@@ -38,6 +41,14 @@ _HOMES = {
     "load_detector": "detection.detectors",
     "read": "telemetry.reading",
     "ChannelMap": "telemetry.channel_map",
+    "HybridSelector": "rootcause.selector",
+    "Knowledge": "rootcause.knowledge",
+    "before_and_after": "rootcause.change",
+    "engine_sobol": "rootcause.engine_sensitivity",
+    "find_root_causes": "rootcause.analysis",
+    "load_knowledge": "rootcause.knowledge_files",
+    "shapley": "rootcause.explanation",
+    "sobol": "rootcause.sensitivity",
 }
 
 __all__ = ["InputError", "LrejaxError", "SolveError", "use_cores"]

@@ -42,6 +42,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("LREJAX_CACHE") or platformdirs.user_cache_dir("lrejax"))
 
 
+def prepare_for_command() -> None:
+    """What the command line does before it simulates."""
+    use_cores()
+    keep_compilations()
+
+
 def keep_compilations() -> None:
     """Keeps compiled code on disk, so that a repeated command does not compile again."""
     import jax

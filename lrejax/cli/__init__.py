@@ -10,11 +10,18 @@ from lrejax.errors import LrejaxError
 
 # A command's module imports the heavy libraries inside its `command`, so that --help starts at once.
 COMMANDS: tuple[str, ...] = (
+    "demo",
+    "engines",
     "combust",
+    "steady",
+    "simulate",
     "fit",
     "inspect",
     "check",
     "compare",
+    "sobol",
+    "rootcause",
+    "calibrate",
 )
 
 app = typer.Typer(

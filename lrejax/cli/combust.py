@@ -6,6 +6,7 @@ import typer
 
 from lrejax.cli.output import JsonOption, print_json, print_table
 from lrejax.errors import InputError
+from lrejax.runtime import keep_compilations
 from lrejax.units import to_si
 
 if TYPE_CHECKING:
@@ -76,6 +77,8 @@ def command(
     reactants, pascals = (_reactant(oxidizer), _reactant(fuel)), to_si(pressure, "Pa")
 
     from lrejax.thermo.combustion import combust
+
+    keep_compilations()
 
     gas = combust(
         *reactants, mixture_ratio=mixture_ratio, pressure=pascals, area_ratio=area_ratio, frozen=frozen

@@ -1,8 +1,9 @@
 """How commands print: results to standard output, notes and progress to standard error."""
 
+import contextlib
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,3 +47,14 @@ def note(message: str) -> None:
 def refuse_overwriting(output: Path | None, inputs: Iterable[Path]) -> None:
     if output is not None and output.exists() and any(p.exists() and output.samefile(p) for p in inputs):
         raise InputError(f"{output} is one of the inputs. Name another file to write.")
+
+
+@contextlib.contextmanager
+def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function that takes the amount just done."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True)) as progress:
+        task = progress.add_task(title, total=total)
+        yield lambda amount: progress.advance(task, amount)

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from lrejax.engine.catalog import engine_text
 from lrejax.engine.definition import FORMAT, at
 from lrejax.engine.design import Design
 from lrejax.engine.network import checked
-from lrejax.errors import InputError, unknown_name
+from lrejax.errors import InputError
 from lrejax.runtime import require_64_bit
 from lrejax.storage import PathLike, write_text
-
-_BUILT_IN = resources.files("lrejax.engine") / "builtin"
-_LARGEST_FILE = 1_000_000
 
 
 def is_traced(*values: Any) -> bool:
@@ -82,7 +79,10 @@ class Engine(eqx.Module):
         return self.set(dict(zip(paths, vector, strict=True)))
 
     def save(self, path: PathLike, comment: str = "") -> None:
-        """Writes the engine's file again, with its changed parameters under `[set]` and its schedules."""
+        write_text(path, self.to_toml(comment))
+
+    def to_toml(self, comment: str = "") -> str:
+        """The engine's file again, with its schedules, and its changed parameters under `[set]`."""
         import tomlkit
 
         document = tomlkit.parse(self.design.text)
@@ -101,7 +101,7 @@ class Engine(eqx.Module):
             {key: float(x) for key, x in self.parameters.items() if x != self.design.parameters[key]}
         )
         document["set"] = changed
-        write_text(path, tomlkit.dumps(document))
+        return tomlkit.dumps(document)
 
 
 def as_schedule(times: Any, values: Any) -> tuple[Any, Any]:
@@ -112,37 +112,6 @@ def as_schedule(times: Any, values: Any) -> tuple[Any, Any]:
     if numbers is np and not (np.all(np.diff(times) > 0) and np.isfinite([times, values]).all()):
         raise InputError("A schedule's times must rise, and its values must be finite.")
     return times, values
-
-
-def _names_in(folder: Any) -> list[str]:
-    return sorted(file.name.removesuffix(".toml") for file in folder.iterdir() if file.name.endswith(".toml"))
-
-
-def built_in_engines() -> list[str]:
-    return _names_in(_BUILT_IN)
-
-
-def built_in_plants() -> list[str]:
-    """Feed systems and vehicles, which load and run as engines do."""
-    return _names_in(_BUILT_IN / "plants")
-
-
-def engine_text(source: PathLike) -> str:
-    """The file of a built-in engine, or the one at a path."""
-    for folder in (_BUILT_IN, _BUILT_IN / "plants"):
-        if str(source).lower() in _names_in(folder):
-            return (folder / f"{str(source).lower()}.toml").read_text(encoding="utf-8")
-    path = Path(source)
-    if not path.is_file():
-        if path.suffix or len(path.parts) > 1:
-            raise InputError(f"{path} does not exist.")
-        raise unknown_name("engine", str(source), built_in_engines() + built_in_plants())
-    if path.stat().st_size > _LARGEST_FILE:
-        raise InputError(f"{path} is over {_LARGEST_FILE:,} bytes, too large for an engine file.")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error
 
 
 _design = functools.lru_cache(maxsize=32)(Design)

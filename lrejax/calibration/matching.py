@@ -1,0 +1,71 @@
+"""Which channel of a log measures which quantity of an engine."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from lrejax.components import Injector, Nozzle, Tank
+from lrejax.engine.engine import Engine
+from lrejax.errors import InputError
+from lrejax.simulation.inputs import in_si
+from lrejax.telemetry import roles
+from lrejax.telemetry.run import Run
+
+Series = tuple[np.ndarray, np.ndarray]
+# A channel's highest reading must lie within these multiples of the design value.
+_PLAUSIBLE = (0.02, 50.0)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name).strip().casefold()
+
+
+def paths_by_role(engine: Engine) -> dict[str, str]:
+    """The output that each role stands for, in the engine's main chamber and its feeds."""
+    parts, point = engine.design.network.parts, engine.design.point
+    paths = {roles.THRUST: "thrust"}
+    nozzles = [name for name, part in parts.items() if part.is_a(Nozzle)]
+    chamber = (
+        parts[max(nozzles, key=lambda name: point[f"{name}.thrust"])].ports["inlet"] if nozzles else None
+    )
+    if chamber is not None:
+        paths[roles.CHAMBER_PRESSURE] = f"{chamber}.pressure"
+    for name, part in parts.items():
+        feeds = part.is_a(Injector) and part.ports["outlet"] == chamber
+        node = part.ports["inlet"] if feeds else name
+        side = "oxidizer" if parts[node].facts.get("oxidizer_fraction") else "fuel"
+        if feeds:
+            paths[f"{side}_injector_pressure"] = f"{node}.pressure"
+        elif part.is_a(Tank):
+            paths |= {f"{side}_tank_pressure": f"{name}.pressure", f"{side}_flow": f"{name}.flow"}
+    return paths
+
+
+def match_channels(engine: Engine, run: Run, stated: Mapping[str, str]) -> dict[str, str]:
+    """A channel's name by path: as `stated`, else by the name of a sensor or an output, else by its role."""
+    network = engine.design.network
+    by_name = {_plain(path): network.output(path) for path in (*network.outputs, *network.aliases)}
+    by_name |= {_plain(name): sensor.path for name, sensor in engine.design.sensors.items()}
+    matched = {path: run[name].name for path, name in stated.items()}
+    for name in run.channels:
+        if name not in matched.values() and _plain(name) in by_name:
+            matched.setdefault(by_name[_plain(name)], name)
+    for role, path in paths_by_role(engine).items():
+        channels = run.with_role(role)
+        if len(channels) == 1 and channels[0].name not in matched.values():
+            matched.setdefault(path, channels[0].name)
+    return matched
+
+
+def series(engine: Engine, path: str, run: Run, name: str) -> Series:
+    """A channel in SI. One with no unit is refused where its numbers cannot be SI."""
+    time, values = in_si(engine, path, run[name])
+    expected = abs(engine.design.point.get(path, engine.design.parameters.get(path, 0)))
+    highest, unit = np.abs(values).max(), engine.unit(path)
+    if expected and not run[name].unit and not _PLAUSIBLE[0] < highest / expected < _PLAUSIBLE[1]:
+        raise InputError(
+            f"Channel '{name}' has no unit and reaches {highest:.4g}, where {path} is about {expected:.4g} {unit}. "
+            f"Give its unit in a channel map (--channels), which `lrejax inspect LOG --write-map MAP.toml` starts."
+        )
+    return time, values

@@ -1,0 +1,60 @@
+"""`lrejax demo`: the whole job on a built-in engine."""
+
+import functools
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lrejax.cli.options import open_engine
+from lrejax.cli.output import JsonOption, note, print_json
+
+_GOOD = 95
+_FAULT = "ox_pump.efficiency_loss:0.1@3"
+
+
+def command(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("lrejax-demo"),
+    as_json: JsonOption = False,
+) -> None:
+    """Simulate firings of an engine, learn what is normal, check a faulty one and write a report."""
+    from lrejax.detection.check import check
+    from lrejax.detection.detectors import fit
+    from lrejax.engine.fault_library import named_fault
+    from lrejax.report.check_report import write_check_report
+    from lrejax.simulation.bench import engine_bench
+    from lrejax.simulation.campaign import NORMAL, Campaign
+    from lrejax.simulation.sensing import as_run
+    from lrejax.telemetry.export import write_table
+
+    out.mkdir(parents=True, exist_ok=True)
+    note(f"Simulating {_GOOD} good firings of gas_generator, and one whose oxidiser pump loses 10% at 3 s.")
+    note("The first run compiles the engine, which takes about a minute.")
+    engine = open_engine("gas_generator")
+    bench = engine_bench(engine)
+    campaign = Campaign(
+        [*[NORMAL] * _GOOD, _FAULT], functools.partial(named_fault, engine), _GOOD + 1, 1, seed=0
+    )
+    readings, status = bench.fire_all(
+        [campaign.member(index) for index in range(campaign.runs)], campaign.seed
+    )
+    status.raise_if_concrete()
+    names = [*(f"good {index}" for index in range(_GOOD)), "gas_generator, simulated with a pump fault"]
+    *good, faulty = (
+        as_run(name, bench.times, {sensor: values[row] for sensor, values in readings.items()}, bench.sensors)
+        for row, name in enumerate(names)
+    )
+
+    note("Learning what is normal, and checking the faulty firing.")
+    detector = fit(good)
+    result = check(faulty, detector)
+    detector.save(out / "normal.npz")
+    write_table(faulty, out / "faulty.csv")
+    write_check_report([result], out / "report.html")
+    if as_json:
+        print_json({"report": str(out / "report.html"), "runs": [result.to_json()]})
+        return
+    print(f"Verdict: {result.verdict}")
+    for finding in result.findings:
+        print(f"  {finding.start:.2f} to {finding.end:.2f} s: {finding.message}")
+    print(f"Report: {out / 'report.html'}")

@@ -1,0 +1,36 @@
+"""The options that commands on an engine share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lrejax.errors import InputError
+from lrejax.runtime import prepare_for_command
+
+if TYPE_CHECKING:
+    from lrejax.engine.engine import Engine
+
+EngineArgument = Annotated[str, typer.Argument(metavar="ENGINE", help="A built-in name, or a TOML file.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="PATH=VALUE", help='Change a parameter: "fuel_tank.pressure=27 psi".'),
+]
+
+
+def pairs(items: list[str] | None, option: str) -> dict[str, str]:
+    """Each NAME=VALUE of a repeated option."""
+    found: dict[str, str] = {}
+    for item in items or ():
+        name, _, value = (part.strip() for part in item.partition("="))
+        if not name or not value or name in found:
+            raise InputError(f"{option} takes NAME=VALUE, once for each name, not '{item}'.")
+        found[name] = value
+    return found
+
+
+def open_engine(source: str, changes: list[str] | None = None) -> "Engine":
+    from lrejax.engine.engine import load_engine
+
+    settings = pairs(changes, "--set")
+    prepare_for_command()
+    return load_engine(source).set(settings)

@@ -1,0 +1,41 @@
+"""`lrejax steady`: one operating point."""
+
+from typing import Annotated
+
+import typer
+
+from lrejax.cli.options import EngineArgument, SetOption, open_engine, pairs
+from lrejax.cli.output import JsonOption, print_json, print_table
+
+_HEADLINES = ("pressure", "temperature", "mixture_ratio", "flow", "speed", "power", "thrust", "position")
+
+
+def command(
+    engine: EngineArgument,
+    changes: SetOption = None,
+    hold: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="OUTPUT=VALUE", help="Fix an output, by freeing the control that is paired with it."
+        ),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Show every output, as --json does.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Solve one operating point of an engine."""
+    from lrejax.simulation.steady import steady
+
+    held = pairs(hold, "--hold")
+    loaded = open_engine(engine, changes)
+    point, network = steady(loaded, hold=held), loaded.design.network
+    outputs = {path: float(point[path]) for path in point.paths}
+    if as_json:
+        print_json({"outputs": outputs, "units": {path: network.unit(path) for path in outputs}})
+        return
+    freed = [loaded.design.controls[network.output(path)] for path in held]
+    shown = (
+        path
+        for path in outputs
+        if everything or path in freed or "." not in path or path.split(".")[1] in _HEADLINES
+    )
+    print_table(("output", "value", "unit"), ((path, outputs[path], network.unit(path)) for path in shown))

@@ -1,0 +1,68 @@
+"""A test bench fires the members of a campaign and gives what its sensors read."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from lrejax.engine.engine import Engine
+from lrejax.engine.faults import Fault
+from lrejax.engine.scatter import scatter
+from lrejax.engine.sensors import Sensor
+from lrejax.simulation.campaign import Member
+from lrejax.simulation.firing import simulate
+from lrejax.simulation.sensing import chosen_sensors, sense
+from lrejax.solvers.batching import batch
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    """`fire(key, unit_key, faults)` is traceable, and gives readings by sensor and a status.
+
+    `definition` is the text that the plant was made from, and `settings` whatever else shapes its firings.
+    A data set stores both.
+    """
+
+    name: str
+    definition: str
+    times: np.ndarray
+    sensors: tuple[Sensor, ...]
+    fire: Callable[[Array, Array, tuple[Fault, ...]], tuple[dict[str, Array], Any]]
+    settings: str = ""
+
+    @functools.cached_property
+    def _fire_member(self) -> Callable[..., Any]:
+        def fire(seed: Array, index: Array, unit: Array, faults: tuple[Fault, ...]) -> Any:
+            runs, units = jax.random.split(jax.random.key(seed))
+            readings, status = self.fire(
+                jax.random.fold_in(runs, index), jax.random.fold_in(units, unit), faults
+            )
+            return {name: values.astype(np.float32) for name, values in readings.items()}, status
+
+        return fire
+
+    def fire_all(self, members: Sequence[Member], seed: int) -> tuple[dict[str, np.ndarray], Any]:
+        """Readings with a row per member, and their statuses. A member's depend on no other member."""
+        numbers = np.array([(seed, member.index, member.unit) for member in members], np.uint32).T
+        faults = tuple(map(Fault.stack, zip(*(member.faults for member in members), strict=True)))
+        return batch(self._fire_member, *numbers, faults)
+
+
+def engine_bench(
+    engine: Engine, times: np.ndarray | None = None, start: Any = "rest", sensors: Sequence[str] | None = None
+) -> Bench:
+    """Scattered firings of an engine."""
+    chosen = chosen_sensors(engine, sensors)
+    times = engine.design.times if times is None else times
+
+    def fire(key: Array, unit_key: Array, faults: tuple[Fault, ...]) -> tuple[dict[str, Array], Any]:
+        scatter_key, noise_key = jax.random.split(key)
+        unit = scatter(engine, scatter_key, unit_key=unit_key)
+        firing = simulate(unit, times, faults=faults, start=start, outputs=[sensor.path for sensor in chosen])
+        return sense(unit, firing, key=noise_key, sensors=sensors), firing.status
+
+    return Bench(engine.name, engine.to_toml(), times, chosen, fire, f"start={start}")
