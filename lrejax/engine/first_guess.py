@@ -1,12 +1,12 @@
 """A rough design point from the figures in the file, for the sizing to start from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from lrejax.components import Pump, Tank, Volume
+from lrejax.components import Pump, Tank, Turbine, Volume
 from lrejax.engine.network import Network
 from lrejax.engine.parts import flow_order
 from lrejax.errors import InputError
@@ -129,12 +129,30 @@ class Guess:
             for name, part in parts.items()
             if part.is_a(Tank) and f"{name}.flow" in self.targets
         ]
+        rows += [(surplus, surplus, 0.0, 1.0) for surplus in self._hydraulic_drives()]
         rows.append((drawn, -2 * drawn, 0.0, 0.01))
         matrix = np.array([weight * np.concatenate([oxidizer, fuel]) for oxidizer, fuel, _, weight in rows])
         if not (sides := np.array([weight * flow for _, _, flow, weight in rows])).any():
             raise InputError("design: Nothing sets the engine's size. Give its thrust, a flow or an area.")
         oxidizer, fuel = lsq_linear(matrix, sides, bounds=(0, np.inf), method="bvls").x.reshape(2, -1)
         return oxidizer, fuel
+
+    def _hydraulic_drives(self) -> Iterator[np.ndarray]:
+        """For each turbine straight off a pump's outlet: its flow, less what its shaft's pumps need of it."""
+        pumps = {name: part.ports for name, part in self.branches.items() if part.is_a(Pump)}
+        for name, part in self.branches.items():
+            if part.is_a(Turbine) and any(ports["outlet"] == part.ports["inlet"] for ports in pumps.values()):
+                given = max(self._drop(name), 1.0) * self.values[f"{name}.efficiency"]
+                shares = {
+                    pump: self._drop(pump) / self.values[f"{pump}.efficiency"] / given
+                    for pump, ports in pumps.items()
+                    if ports["shaft"] == part.ports["shaft"]
+                }
+                yield np.array([(other == name) + shares.get(other, 0.0) for other in self.branches])
+
+    def _drop(self, branch: str) -> float:
+        ports = self.branches[branch].ports
+        return self._pressure(ports["inlet"]) - self._pressure(ports["outlet"])
 
     def _pressure(self, node: str) -> float:
         return self.values.get(f"{node}._pressure") or self.values[f"{node}.pressure"]
