@@ -7,8 +7,10 @@ from lrejax.components.combustor import Chamber, GasGenerator
 from lrejax.components.controller import Controller
 from lrejax.components.declarations import FailureMode, optional, output, parameter, port, rated, sized, state
 from lrejax.components.engine_draw import EngineDraw
+from lrejax.components.flow_regulator import FlowRegulator
 from lrejax.components.gas_orifice import GasOrifice
 from lrejax.components.injector import Injector
+from lrejax.components.injector_valve import InjectorValve
 from lrejax.components.jacket import Jacket
 from lrejax.components.leak import Leak
 from lrejax.components.line import Line
@@ -20,6 +22,7 @@ from lrejax.components.redline import Redline
 from lrejax.components.regulator import Regulator
 from lrejax.components.shaft import Shaft
 from lrejax.components.solenoid import Solenoid
+from lrejax.components.staged_valve import StagedValve, VentValve
 from lrejax.components.starter import Starter
 from lrejax.components.tank import Tank
 from lrejax.components.turbine import Turbine
@@ -37,9 +40,11 @@ __all__ = [
     "Controller",
     "EngineDraw",
     "FailureMode",
+    "FlowRegulator",
     "GasGenerator",
     "GasOrifice",
     "Injector",
+    "InjectorValve",
     "Jacket",
     "Leak",
     "Line",
@@ -53,10 +58,12 @@ __all__ = [
     "Shaft",
     "Solenoid",
     "SonicNozzle",
+    "StagedValve",
     "Starter",
     "Tank",
     "Turbine",
     "Valve",
+    "VentValve",
     "Venturi",
     "Volume",
     "optional",
