@@ -41,7 +41,9 @@ class FlowRegulator(Valve, kind="flow_regulator"):
         return self.area * self.opening * self._flux
 
     def steady_limits(self) -> dict[str, Scalar]:
-        return {"would have to move beyond its travel": (self.position >= 0) & (self.position <= _FULL_TRAVEL)}
+        return {
+            "would have to move beyond its travel": (self.position >= 0) & (self.position <= _FULL_TRAVEL)
+        }
 
     def estimate(self, flow: float) -> dict[str, Scalar]:
         return {"area": flow / (self.opening * self._flux)}
