@@ -28,6 +28,9 @@ class Volume(Node, kind="volume"):
     """
 
     initial_temperature = optional("K", "Temperature before the start; by default the tank's or the air's")
+    initial_oxidizer_fraction = optional(
+        "", "Of its gas before the start: by default 0; 1 where the oxidiser leads", high=1.0, closed=True
+    )
     # A liquid's state may fall below zero, where it measures the cavity that a water hammer opens.
     _pressure = state("Pa", "mass balance")
     enthalpy = state("J/kg", "energy balance", scale=1e6)
@@ -99,11 +102,13 @@ class Volume(Node, kind="volume"):
         temperature = self.initial_temperature
         if isinstance(self.fluid, CombustionGas):
             # Temperature is linear in enthalpy, well above the floor that it has for cold propellant.
+            share = 0.0 if self.initial_oxidizer_fraction is None else self.initial_oxidizer_fraction
             low, high = (
-                self.equation_of_state(pressure, enthalpy, 0.0).temperature for enthalpy in (8e6, 9e6)
+                self.equation_of_state(pressure, enthalpy, share).temperature for enthalpy in (8e6, 9e6)
             )
             wanted = self.ambient.temperature if temperature is None else temperature
-            return {"_pressure": pressure, "enthalpy": 8e6 + 1e6 * (wanted - low) / (high - low)}
+            enthalpy = 8e6 + 1e6 * (wanted - low) / (high - low)
+            return {"_pressure": pressure, "enthalpy": enthalpy, "oxidizer_fraction": share}
         if temperature is None:
             return {"_pressure": pressure, "enthalpy": self.source.enthalpy}
         phase = {"vapor": not self.flooded} if isinstance(self.fluid, RealFluid) else {}
