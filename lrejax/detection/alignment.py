@@ -50,7 +50,7 @@ class Alignment:
         reference = int(np.argsort(lengths, kind="stable")[len(runs) // 2])
         reach, channels, scale, noise = _sensitivity(traces[:: max(1, len(runs) // 8)])
         if len(runs) == 1:  # With nothing to compare it with, a flickering last digit would pass for events.
-            fine = scale > 35 * least_spread(runs[0].values)[channels]
+            fine = (np.ptp(traces[0], axis=0) > 35 * least_spread(runs[0].values))[channels]
             channels, scale, noise = channels[fine], scale[fine], noise[fine]
         rates = [_rates(trace[:, channels], reach, scale, noise) for trace in traces]
         pattern = rates[reference]
@@ -115,21 +115,26 @@ class Alignment:
         return np.array(shifts)
 
     def _gains(self, rates: np.ndarray) -> np.ndarray:
-        """The match of each event at each shift from `-len(pattern)` on, zero where it is slight."""
+        """The weighted match of each event at each shift from `-len(pattern)` on, zero where it is slight."""
         lead, count = len(self.pattern), len(self.pattern) + len(rates)
         size = fft.next_fast_len(count, real=True)
         largest = np.abs(self.pattern).max(axis=0)
-        energies = np.array([(self.pattern[start:stop] ** 2).sum() for start, stop in self.windows])
-        # Where not all can be matched, the earlier of two strong events is, since faults come after it.
-        strong = energies > 0.15 * energies.max()
-        weights = np.where(strong, 0.5 ** np.cumsum(strong), 0.1 * energies / energies.max()) / energies
-        spectrum = fft.rfft(np.clip(rates, -largest, largest), size, axis=0)
-        gains = np.empty((len(self.windows), count))
+        rates = np.clip(rates, -largest, largest)
+        spectrum = fft.rfft(rates, size, axis=0)
+        running = np.cumsum(np.pad((rates**2).sum(axis=1), (lead + 1, lead)))
+        gains, energies = np.empty((len(self.windows), count)), np.empty(len(self.windows))
         for event, (start, stop) in enumerate(self.windows):
             part = self.pattern[start:stop]
+            energies[event] = energy = (part**2).sum()
             product = (spectrum * fft.rfft(part, size, axis=0).conj()).sum(axis=1)
-            gain = np.roll(fft.irfft(product, size), lead - start)[:count]
-            gains[event] = np.where(gain > 0.1 * energies[event], weights[event] * gain, 0.0)
+            correlation = np.roll(fft.irfft(product, size), lead - start)[:count]
+            # A larger change elsewhere correlates more strongly, but is no better match.
+            found = running[stop : stop + count] - running[start : start + count]
+            match = correlation / np.sqrt(energy * np.maximum(energy, found))
+            gains[event] = np.where(match > 0.1, match, 0.0)
+        # Where not all can be matched, the earlier of two strong events is, since faults come after it.
+        share = energies / energies.max()
+        gains *= (np.sqrt(share) * 0.6 ** np.cumsum(share > 0.15))[:, None]
         return gains
 
     def _narrowed(self, shifts: np.ndarray) -> Self:
@@ -187,7 +192,10 @@ def _sensitivity(traces: Sequence[np.ndarray]) -> tuple[int, np.ndarray, np.ndar
     needed = np.argmax(travel >= 0.8 * travel.max(axis=0), axis=0)[clear.any(axis=0)]
     best = int(np.sort(needed)[len(needed) // 2]) if len(needed) else 0
     channels = np.flatnonzero(clear[best])
-    return reaches[best], channels, scale[channels], np.maximum(4 * noises[best][channels], LEAST_CHANGE)
+    # A channel that goes up and down all the time, as a flickering last digit does, counts for less.
+    restless = np.maximum(travel[best, channels] / len(traces) / 2, 1)
+    noise = np.maximum(4 * noises[best][channels], LEAST_CHANGE)
+    return reaches[best], channels, scale[channels] * restless, noise / restless
 
 
 def _events(pattern: np.ndarray, reach: int) -> np.ndarray:

@@ -8,11 +8,11 @@ import numpy as np
 
 from lrejax.detection.alignment import Alignment, share_a_shape
 from lrejax.detection.fitted import METHODS, Detector, load_detector
-from lrejax.detection.frames import Frames, Table, common_clock, usual_interval
+from lrejax.detection.frames import Frames, Signal, Table, common_clock, usual_interval
 from lrejax.detection.good_runs import LEAST_ROWS, long_enough, shared_signals
 from lrejax.detection.methods.base import Method
 from lrejax.detection.results import Band, Detection
-from lrejax.detection.threshold import Peaks, forward_peaks, held_out_peaks
+from lrejax.detection.threshold import Peaks, forward_peaks, held_out_peaks, run_peaks
 from lrejax.errors import InputError, unknown_name
 from lrejax.telemetry.run import Run
 
@@ -64,7 +64,7 @@ def _fit(runs: Sequence[Run], name: str, rate: float, continues: bool) -> Detect
     frames = [Table(run, signals, interval).frames() for run in runs]
 
     alignment, model, peaks = _learn(method, frames, interval, continues)
-    if odd := peaks.outliers():
+    if len(runs) > 1 and (odd := peaks.outliers()):
         notes += [f"Set aside {runs[index].name}: it is far from the other good runs." for index in odd]
         kept = [index for index in range(len(runs)) if index not in odd]
         runs, frames = [runs[index] for index in kept], [frames[index] for index in kept]
@@ -72,6 +72,8 @@ def _fit(runs: Sequence[Run], name: str, rate: float, continues: bool) -> Detect
     names = tuple(run.name for run in runs)
     limits = peaks.limits(rate) if len(runs) > 1 else peaks.stretch_limits()
     notes += [LONE_START] if continues else _support(names, peaks, rate)
+    if len(runs) == 1 and alignment is None:
+        notes += _drifting(model, frames[0], signals)
     return Detector(name, signals, interval, stride, model, alignment, limits, rate, names, tuple(notes))
 
 
@@ -84,6 +86,7 @@ def _learn(
         peaks = held_out_peaks(method, runs)
     else:  # The first half of a lone firing says nothing of its second.
         peaks = forward_peaks(method, runs[0]) if continues or not runs[0].aligned else []
+        peaks.append(run_peaks(model, runs[0]))
     return alignment, model, Peaks.of(model, peaks, runs[0].values.shape[1])
 
 
@@ -101,6 +104,15 @@ def _aligned(runs: list[Frames], interval: float, continues: bool) -> tuple[Alig
     return alignment, [
         replace(run, phase=phase, aligned=True) for run, phase in zip(runs, phases, strict=True)
     ]
+
+
+def _drifting(model: Method, run: Frames, signals: Sequence[Signal]) -> list[str]:
+    """Names the channels whose band has widened by half when as much time has passed again."""
+    last, later = model.expected(run.phase[-1] * np.array([1.0, 2.0]))[1]
+    names = ", ".join(signal.name for signal, grown in zip(signals, later > 1.5 * last, strict=True) if grown)
+    return [f"Not steady in the good rows, so only sudden or large departures will show: {names}."] * bool(
+        names
+    )
 
 
 def _support(names: Sequence[str], peaks: Peaks, rate: float) -> list[str]:

@@ -95,18 +95,20 @@ class Explainer:
         """Averages alarm late, so look back for the step that best fits the first channels to alarm."""
         if start - earliest < 2:
             return start
-        end = min(stop, start + 8)
+        end = min(stop, start + 24)
         residual, _, width = self._residuals(earliest, end)
-        first = np.fmax.reduce(self.scores[:, start:end], axis=1) > 1
+        first = np.fmax.reduce(self.scores[:, start : min(end, start + 8)], axis=1) > 1
         standard = np.nan_to_num(residual / width)[:, first]
         movement = np.abs(np.diff(standard, axis=0, prepend=standard[:1]))
         steps = []
-        for since in (max(earliest, start - look_back) for look_back in (16, 32, 64, 128, LOOK_BACK)):
+        for rank, look_back in enumerate((16, 32, 64, 128, LOOK_BACK)):
+            since = max(earliest, start - look_back)
             for values in (standard, movement):
                 split, share = _best_step(values[since - earliest :], start - since)
-                steps.append((share, since + split))
+                # The further back one looks, the likelier a step that has nothing to do with the alarm.
+                steps.append((share - 0.05 * rank, since + split))
         share, onset = max(steps)
-        return onset if share > 0.3 else start
+        return onset if share > 0.25 else start
 
     def _describe(
         self,
@@ -141,11 +143,13 @@ class Explainer:
 
 
 def _best_step(values: np.ndarray, latest: int) -> tuple[int, float]:
-    """The row, up to `latest`, at which a step best fits the columns, and its share of their variance."""
+    """The row, up to `latest`, where the best-fitting step or ramp begins, and its share of the variance."""
     centred = values - values.mean(axis=0)
-    count = np.arange(1, latest + 1)
-    explained = (np.cumsum(centred[:latest], axis=0) ** 2).sum(axis=1) / (count * (1 - count / len(values)))
-    split = int(np.argmax(explained)) + 1
+    since = np.arange(len(values)) - np.arange(latest)[:, None]
+    shapes = np.concatenate([np.clip(since / rise, 0, 1) for rise in (1, 4, 10, 25)])
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    explained = ((shapes @ centred) ** 2).sum(axis=1) / (shapes**2).sum(axis=1)
+    split = int(np.argmax(explained)) % latest + 1
     moved = values - values[:split].mean(axis=0)
     if 4 * np.sum(moved[split:].mean(axis=0) ** 2) < np.mean(np.sum(moved[latest:] ** 2, axis=1)):
         return split, 0.0  # An earlier, smaller step is not what raised the alarm.

@@ -25,7 +25,7 @@ def held_out_peaks(method: type[Method], runs: Sequence[Frames]) -> list[Mapping
     peaks: dict[int, Mapping[str, np.ndarray]] = {}
     for fold in range(folds):
         model = method.learn([run for index, run in enumerate(runs) if index % folds != fold])
-        peaks |= {index: _peaks(model, runs[index]) for index in range(fold, len(runs), folds)}
+        peaks |= {index: run_peaks(model, runs[index]) for index in range(fold, len(runs), folds)}
     return [peaks[index] for index in range(len(runs))]
 
 
@@ -33,10 +33,10 @@ def forward_peaks(method: type[Method], run: Frames) -> list[Mapping[str, np.nda
     """The same for each stretch of one run's second half, under a model of what came before."""
     cuts = np.linspace(len(run) // 2, len(run), STRETCHES + 1).astype(int)
     models = (method.learn([run.head(cut)]) for cut in cuts[:-1])
-    return [_peaks(model, run.head(cuts[k + 1]), cuts[k]) for k, model in enumerate(models)]
+    return [run_peaks(model, run.head(cuts[k + 1]), cuts[k]) for k, model in enumerate(models)]
 
 
-def _peaks(model: Method, run: Frames, first: int = 0) -> Mapping[str, np.ndarray]:
+def run_peaks(model: Method, run: Frames, first: int = 0) -> Mapping[str, np.ndarray]:
     peaks, scorer = np.zeros((len(model.statistics), run.values.shape[1])), model.scorer()
     for start in range(0, len(run), 2000):
         scores = scorer(run.phase[start : start + 2000], run.values[start : start + 2000])
@@ -81,8 +81,6 @@ class Peaks:
         """
         count = len(self.values)
         least = self.usual_limit * (0.5 + 5 / max(count, 10))
-        if not count:
-            return np.full(self.values.shape[1:], least)
         highest = self.values.max(axis=2)
         fitted = np.maximum(_gumbel_limits(highest, rate), least)
         if rate * (count + 1) < 1:
@@ -93,7 +91,7 @@ class Peaks:
 
     def stretch_limits(self) -> np.ndarray:
         """Limits from stretches of one run, which are too alike to show a tail."""
-        return np.maximum(self.usual_limit, MARGIN * self.values.max(axis=0, initial=0.0))
+        return np.maximum(self.usual_limit, MARGIN * self.values.max(axis=0))
 
     def left_out_scores(self, rate: float) -> np.ndarray:
         """Each run's highest score, against limits set without it."""

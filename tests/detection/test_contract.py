@@ -234,6 +234,11 @@ def test_a_pickle_is_refused(tmp_path):
         lrejax.load_detector(tmp_path / "model")
 
 
+def test_a_lone_good_run_passes_its_own_check(name, make_firing):
+    run = make_firing(0)
+    assert lrejax.fit([run], name).check(run).verdict == "nominal"
+
+
 def test_it_learns_from_first_rows(name, make_steady, edited):
     run = edited(make_steady(7, rows=1500), z=lambda t, z: z + 2e6 * (t >= 12))
     findings = fit_first(run, 1000, name).check(run).findings

@@ -126,6 +126,7 @@ def test_drift_passes_and_a_step_on_it_does_not(kind):
     values = drift + rng.normal(size=3000)
     detector = fit_first(single(values), 500)
     assert detector.check(single(values)).verdict == "nominal"
+    assert detector.notes[-1].endswith("will show: signal.")
     assert detector.check(single(values - 8 * (rows >= 2000))).findings[0].start == pytest.approx(2000, abs=3)
 
 
