@@ -7,7 +7,7 @@ from typing import Any
 import jax.numpy as jnp
 
 from lrejax.components.base import Component, Scalar
-from lrejax.components.flow_laws import gas_flux
+from lrejax.components.flow_laws import signed_root
 
 HIGHEST_PRESSURE = 40e6
 # A gas colder than its fit is accepted while it is this thin (kg/m³), since it is then all but ideal.
@@ -67,9 +67,12 @@ PRESSURANTS = {
 }
 
 
-def escaping(area: Scalar, pressure: Scalar, density: Scalar, gamma: Scalar, ambient: Any) -> Scalar:
-    """The flow (kg/s) out of a hole. No air comes in."""
-    return area * jnp.maximum(gas_flux(pressure, density, gamma, pressure - ambient.pressure), 0)
+def escaping(area: Scalar, pressure: Scalar, density: Scalar, gamma: float, ambient: Any) -> Scalar:
+    """The flow (kg/s) out of a hole: choked, and falling along an ellipse above the critical pressure ratio."""
+    critical = (2 / (gamma + 1)) ** (gamma / (gamma - 1))
+    unchoked = jnp.clip((ambient.pressure / pressure - critical) * (1 / (1 - critical)), 0, 1)
+    choked_squared = gamma * critical ** (1 + 1 / gamma) * pressure * density
+    return area * jnp.sqrt(choked_squared) * signed_root(1 - unchoked * unchoked, 1e-3)
 
 
 class GasSpace(Component):

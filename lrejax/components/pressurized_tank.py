@@ -45,6 +45,10 @@ class PressurizedTank(FiniteTank, GasSpace, kind="pressurized_tank"):
             pressure, self.fluid.enthalpy(pressure, self.initial_temperature)
         ).density
 
+    @output("kg/m^3")
+    def density(self) -> Scalar:
+        return self.liquid_density
+
     @functools.cached_property
     def initial_room(self) -> Scalar:
         if (self.load is None) == (self.initial_ullage is None):

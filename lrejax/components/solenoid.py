@@ -50,7 +50,7 @@ class Solenoid(GasOrifice, kind="solenoid"):
     @output("")
     def smooth_toggles(self) -> Scalar:
         """The toggles plus the share of the band crossed since the last: a count with a derivative."""
-        return self.toggles + 1 + self.guard
+        return self.toggles + jnp.maximum(1 + self.guard, 0)
 
     @output("kg/s")
     def expected_leak(self) -> Scalar:

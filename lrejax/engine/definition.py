@@ -65,6 +65,7 @@ class Timing(Section):
     duration: Value = 5.0
     rate: Value = 100.0
     tolerance: Annotated[float, Field(ge=1e-12, le=0.1)] = 1e-4
+    stiff: bool = True
 
 
 class SensorEntry(Section):

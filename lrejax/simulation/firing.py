@@ -158,8 +158,9 @@ def _simulate(
     refusal = jnp.where(misuse > 0, misuse, unsteady)
 
     fewest = _WATCHFUL_STEPS if model.causes.watched else 1
+    stiff = design.definition.firing.stiff
     stepper = SwitchingStepper(
-        model.system, model.solver, forcing, model.floor, tolerance, max_steps, fewest, model.switches
+        model.system, model.solver, forcing, model.floor, tolerance, max_steps, fewest, model.switches, stiff
     )
     # A refused member starts at its end, so that it does not hold up the others.
     states, ending = integrate(stepper, jnp.where(refusal > 0, times[-1], first_time), state, times, drive)

@@ -115,16 +115,16 @@ class Stepper:
         _, error, dense, _, _ = self.solver.step(term, t0, t1, state, None, (rates, jacobian), False)
         return dense["cubic"], error, halt
 
-    def _share(self, at: Callable, t0: Array, t1: Array, cubic: Array) -> Array:
-        """The share of a step that lies before an event. Below 1 the step is tried again, that much shorter."""
-        return jnp.ones_like(t0)
+    def _reach(self, at: Callable, t0: Array, t1: Array, state: Array) -> tuple[Array, Array, Array, Array]:
+        """`_step`, and the time at which its cubic ends: an event may come before `t1`."""
+        return *self._step(at, t0, t1, state), t1
 
     def _attempt(self, now: Progress, times: Array, data: Any, saving: bool) -> Progress:
         at, until = self.forcing(data, now.time)
         limit = jnp.minimum(lax.stop_gradient(until), times[-1])
         arrives = now.time + 1.1 * now.length >= limit
         end = jnp.where(arrives & (limit > now.time), limit, now.time + now.length)
-        cubic, error, halt = self._step(at, now.time, end, now.state)
+        cubic, error, halt, reached = self._reach(at, now.time, end, now.state)
 
         size = self.floor[:, None] + jnp.maximum(jnp.abs(cubic[0]), jnp.abs(cubic[1]))
         errors = lax.stop_gradient(error / (self.tolerance * size)) ** 2
@@ -138,13 +138,8 @@ class Stepper:
         }
         running = now.outcome == RUNNING
         outcome = jnp.where(running, jnp.select(list(endings.values()), list(endings), RUNNING), now.outcome)
-        share = self._share(at, now.time, end, cubic)
-        accurate = (outcome == RUNNING) & (ratio <= 1)
-        accepted = accurate & (share >= 1)
+        accepted = (outcome == RUNNING) & (ratio <= 1)
         length = (end - now.time) * jnp.clip(0.85 / jnp.sqrt(jnp.sqrt(ratio)), 0.15, now.growth)
-        # Nearly the whole way to a corner would be stretched to that corner again.
-        share = jnp.where((share < 1) & (now.time + 1.1 * share * (end - now.time) >= limit), 0.5, share)
-        length = jnp.where(accurate & ~accepted, share * (end - now.time), length)
         # A step that was cut short by a corner of the forcing says little about the next one.
         length = jnp.where(accepted & arrives, jnp.maximum(length, now.length), length)
         length = (
@@ -152,7 +147,7 @@ class Stepper:
             if self.fewest_steps > 1
             else length
         )
-        time = jnp.where(accepted, end, now.time)
+        time = jnp.where(accepted, reached, now.time)
         saved, count = _save(now, times, time, cubic) if saving else (now.saved, now.count)
         place = jnp.where(outcome == HALTED, lax.stop_gradient(halt).astype(int), jnp.argmax(errors, axis=0))
         return Progress(
@@ -162,7 +157,7 @@ class Stepper:
             outcome=outcome,
             place=jnp.where(running, place, now.place),
             attempts=now.attempts + (outcome == RUNNING),
-            growth=jnp.where(accurate, jnp.minimum(2 * now.growth, 6), 1.0),
+            growth=jnp.where(accepted, jnp.minimum(2 * now.growth, 6), 1.0),
             saved=saved,
             count=count,
         )
