@@ -1,21 +1,26 @@
 """A proportional-integral controller that trims valves."""
 
-import functools
-
 import jax.numpy as jnp
 
 from lrejax.components.base import Component, Scalar
-from lrejax.components.declarations import output, parameter, port, rated, state
+from lrejax.components.declarations import FailureMode, output, parameter, port, rated, state
 
 _UNBOUNDED = -float("inf")
 _UNWINDING = 0.05  # s
 
 
-class Controller(Component, kind="controller"):
+class Loop(Component):
+    """Whatever trims valves."""
+
+    trim: Scalar
+
+
+class Controller(Loop, kind="controller"):
     """Drives an output to its set-point, with the error e as a share of the rated value.
 
     A steady point has no error. The integral moves no faster than `max_rate`, unwinds while a valve that
-    it drives is at the end of its travel, and fades while the loop is open.
+    it drives is at the end of its travel, and fades while the loop is open. With a `leader`, its valves also
+    move with that loop's, so that this loop need not wait for an error to follow a throttling.
     """
 
     measured = port(None, "The path of the controlled output")
@@ -24,21 +29,31 @@ class Controller(Component, kind="controller"):
     max_rate = parameter("1/s", "Fastest change of the integral", 1.0)
     engaged = parameter("", "1 with the loop closed, 0 with it open", 1.0, high=1.0, closed=True)
     command = parameter("", "Set-point, as a share of the rated value", 1.0, closed=True, shown=True)
+    leader = port(Loop, "Another controller, whose trim is fed across", required=False)
+    crossfeed = parameter("", "Valve travel per unit of the leader's trim", 0.0, low=_UNBOUNDED)
     integral = state("", "set-point", scale=1.0, trim=True)
+
+    failure_modes = {
+        "sensor_shift": FailureMode("rated_value", -1, "Its sensor reads high, so it holds the output low")
+    }
 
     @rated("measured", low=_UNBOUNDED)
     def rated_value(self) -> Scalar:
         """The controlled output at the design point"""
         return self.measured
 
-    @functools.cached_property
+    @output("")
     def error(self) -> Scalar:
+        """How far the output falls short of its set-point."""
         return self.command - self.measured / self.rated_value
 
     @output("")
     def trim(self) -> Scalar:
         """What is added to the valves' commands."""
-        return self.engaged * (self.integral + self.proportional_gain * self.error)
+        own = self.integral
+        if not self.settled:
+            own = self.engaged * (own + self.proportional_gain * self.error)
+        return own if self.leader is None else own + self.crossfeed * self.leader.trim
 
     def rates(self) -> dict[str, Scalar]:
         wanted = self.integral_gain * self.error

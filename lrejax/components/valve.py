@@ -4,7 +4,7 @@ import jax.numpy as jnp
 
 from lrejax.components.base import Scalar
 from lrejax.components.controller import Controller
-from lrejax.components.declarations import FailureMode, output, parameter, port, state
+from lrejax.components.declarations import FailureMode, optional, output, parameter, port, state
 from lrejax.components.flow_laws import flux
 from lrejax.components.orifice import Orifice
 
@@ -19,21 +19,25 @@ class Valve(Orifice, kind="valve"):
     curvature = parameter(
         "", "c: 0 for an area linear in position, 1 for its square", 0.0, high=1.0, closed=True
     )
+    exponent = optional("", "n, for an area that goes as x^n instead, as a ball valve's does", low=1.0)
+    response = parameter("", "Share of its demand that the actuator follows", 1.0, high=1.0, closed=True)
     controller = port(Controller, "A controller that adds to the command", required=False)
     position = state("", "actuator", settled=lambda valve: valve.settled_position(), scale=1.0)
 
     failure_modes = {
         "blockage": FailureMode("area", -1, "The valve is partly blocked"),
-        "stays_shut": FailureMode("command", -1, "It falls short of its command; at size 1 it stays shut"),
+        "stays_shut": FailureMode("response", -1, "It falls short of its command; at size 1 it stays shut"),
         "late": FailureMode("delay", 1, "Commands arrive late, by the size in seconds", per=1.0),
         "slow": FailureMode("max_rate", -1, "The actuator loses a share of its speed; at size 1 it sticks"),
     }
 
     def settled_position(self) -> Scalar:
-        return self.command + (0 if self.controller is None else self.controller.integral)
+        return self.response * (self.command + (0 if self.controller is None else self.controller.trim))
 
     @property
     def opening(self) -> Scalar:
+        if self.exponent is not None:
+            return jnp.exp(self.exponent * jnp.log(jnp.maximum(self.position, 1e-30)))
         position = jnp.maximum(self.position, 0)
         return position * (1 - self.curvature + self.curvature * position)
 
@@ -45,14 +49,15 @@ class Valve(Orifice, kind="valve"):
         demand = self.command
         if self.controller is not None:
             demand = jnp.clip(demand + self.controller.trim, 0, 1)
-        wanted = (demand - self.position) / self.time_constant
+        wanted = (self.response * demand - self.position) / self.time_constant
         return {"position": wanted * self.max_rate / jnp.sqrt(self.max_rate**2 + wanted**2 + 1e-12)}
 
     def at_rest(self) -> dict[str, Scalar]:
-        return {"position": self.command}
+        return {"position": self.response * self.command}
 
     def steady_limits(self) -> dict[str, Scalar]:
-        return {"would have to move beyond its travel": (self.position >= 0) & (self.position <= 1)}
+        within = (self.position >= 0) & (self.position <= self.response)
+        return {"would have to move beyond its travel": within}
 
     def estimate(self, flow: float) -> dict[str, Scalar]:
         return {"area": flow / (self.opening * flux(self))}
