@@ -120,6 +120,7 @@ class Explainer:
     ) -> str:
         name, unit = self.table.channels[channel].name, self.table.channels[channel].unit
         residual, width = residuals[:, channel], float(np.median(widths[:, channel]))
+        residual = np.clip(residual, *np.nanquantile(residual, [0.03, 0.97]))  # not a spike's size
         offset = float(mean_of_known(residual))
         swing = float(np.sqrt(mean_of_known((residual - offset) ** 2)))
 
