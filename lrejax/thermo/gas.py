@@ -16,7 +16,7 @@ from lrejax.thermo.reactants import Propellant
 from lrejax.thermo.species import HIGHEST_TEMPERATURE
 from lrejax.thermo.splines import Spline
 
-_COLDEST = 100.0  # K: the temperature given to propellant that has not burnt
+_COLDEST = 100.0  # K: the temperature given to propellant that has not burnt, unless its fuel is colder
 _FRACTION_SLACK = 1 / tables.FRACTION_CELLS  # an integrator may overshoot 0 or 1 a little
 
 
@@ -66,7 +66,9 @@ class CombustionGas:
         fields = self._table(*tables.coordinates(pressure, fraction))
         reference, offset, heating, constant, constant_slope, gamma, gamma_slope = fields
         warming = offset + heating * enthalpy
-        temperature = smooth_floor(reference + warming, _COLDEST, 20.0)
+        # A floor above cold hydrogen's own temperature would let it drive a turbine for nothing.
+        coldest = min(_COLDEST, self.fuel.reactant.temperature)
+        temperature = smooth_floor(reference + warming, coldest, coldest / 5)
         shift = tables.saturate(warming, tables.WARMING_RANGE)
         density = pressure / ((constant + constant_slope * shift) * temperature)
         return Properties(density, temperature, gamma + gamma_slope * shift)
