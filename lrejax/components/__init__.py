@@ -20,6 +20,7 @@ from lrejax.components.pressurized_tank import PressurizedTank
 from lrejax.components.pump import Pump
 from lrejax.components.redline import Redline
 from lrejax.components.regulator import Regulator
+from lrejax.components.self_pressurized_tank import SelfPressurizedTank
 from lrejax.components.shaft import Shaft
 from lrejax.components.solenoid import Solenoid
 from lrejax.components.staged_valve import StagedValve, VentValve
@@ -29,6 +30,7 @@ from lrejax.components.turbine import Turbine
 from lrejax.components.valve import Valve
 from lrejax.components.venturi import Venturi
 from lrejax.components.volume import Volume
+from lrejax.components.warm_pipe import WarmPipe
 
 __all__ = [
     "KINDS",
@@ -55,6 +57,7 @@ __all__ = [
     "Pump",
     "Redline",
     "Regulator",
+    "SelfPressurizedTank",
     "Shaft",
     "Solenoid",
     "SonicNozzle",
@@ -66,6 +69,7 @@ __all__ = [
     "VentValve",
     "Venturi",
     "Volume",
+    "WarmPipe",
     "optional",
     "output",
     "parameter",
