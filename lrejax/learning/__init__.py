@@ -1,0 +1,1 @@
+"""Networks and their training. Arrays in, arrays out."""

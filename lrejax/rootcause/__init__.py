@@ -1,0 +1,1 @@
+"""Why an anomaly recurs across a fleet: sensitivities, expert knowledge, selection and explanation."""

@@ -1,0 +1,85 @@
+"""Sobol indices of an engine's steady point."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from lrejax.engine.definition import at
+from lrejax.engine.engine import Engine
+from lrejax.engine.sensors import spread
+from lrejax.errors import InputError
+from lrejax.rootcause.sensitivity import Sobol, refuse_failures, refuse_large, sobol_design, sobol_indices
+from lrejax.simulation.steady import steady
+from lrejax.solvers.batching import batch
+from lrejax.units import to_si
+
+Range = str | float | Sequence[str | float] | None
+
+USUAL_OUTPUTS = ("thrust", "specific_impulse", "mixture_ratio")
+USUAL_SHARE = 0.01
+# A solve's own error must not be shared out among the inputs as if it were their effect.
+_SOLVE_RESOLUTION = 1e-8
+
+
+def _bounds(engine: Engine, path: str, given: Range) -> tuple[float, float]:
+    parameter, value = engine.design.network.parameter(path), float(engine[path])
+    with at(path):
+        if given is None:
+            tables = (engine.design.unit_scatter, engine.design.run_scatter)
+            deviation = math.hypot(*(table.get(path, 0.0) for table in tables))
+            reach = math.sqrt(3) * deviation or USUAL_SHARE * abs(value)
+        elif isinstance(given, str | float | int):
+            reach = spread(given, parameter.unit, value)
+        else:
+            low, high = (to_si(end, parameter.unit) for end in given)
+            if low < parameter.low or high > parameter.high:
+                raise InputError(f"It must be {parameter.range}.")
+            return low, high
+        if reach <= 0:
+            raise InputError("A share of zero is no range. Give its low and high ends.")
+    return max(value - reach, parameter.low), min(value + reach, parameter.high)
+
+
+def engine_bounds(
+    engine: Engine, vary: Mapping[str, Range] | Sequence[str] | None = None
+) -> dict[str, tuple[float, float]]:
+    """The SI range of each parameter, from (low, high), or from a reach either way such as "2 %" or "1 bar".
+
+    With neither, a range has the variance of the parameter's `[scatter]`, or else is ±1%. By default every
+    parameter with a scatter varies.
+    """
+    if not vary:
+        vary = list(engine.design.unit_scatter | engine.design.run_scatter)
+        if not vary:
+            raise InputError(f"{engine.name} has no [scatter]. Name the parameters to vary.")
+    ranges = vary if isinstance(vary, Mapping) else dict.fromkeys(vary)
+    return {path: _bounds(engine, path, given) for path, given in ranges.items()}
+
+
+def engine_sobol(
+    engine: Engine,
+    vary: Mapping[str, Range] | Sequence[str] | None = None,
+    outputs: Sequence[str] = USUAL_OUTPUTS,
+    *,
+    samples: int = 1024,
+    seed: int = 0,
+) -> Sobol:
+    """How much of each steady output's variance each parameter causes. `vary` is as in `engine_bounds`.
+
+    One failed solve raises `SolveError`, with its cause and its point.
+    """
+    bounds, outputs = engine_bounds(engine, vary), list(dict.fromkeys(outputs))
+    refuse_large(samples * (len(bounds) + 2), len(outputs))
+    design = sobol_design(bounds, samples, seed)
+
+    def solve(changes: dict[str, jax.Array]) -> tuple[jax.Array, Any]:
+        point = steady(engine.set(changes), outputs=outputs)
+        return jnp.stack([point[path] for path in outputs]), point.status
+
+    values, status = batch(solve, dict(zip(bounds, design.T, strict=True)))
+    first = jax.tree.map(lambda leaf: leaf[status.ok.argmin()], status)
+    refuse_failures(design, list(bounds), ~status.ok, first.message)
+    return sobol_indices(values, list(bounds), outputs, resolution=_SOLVE_RESOLUTION, seed=seed)

@@ -1,0 +1,120 @@
+"""What a model has learnt: Shapley values and partial dependence."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy.special import comb
+
+from lrejax.errors import InputError
+
+if TYPE_CHECKING:
+    import shap
+
+Function = Callable[[Array], Array]
+
+MOST_EXACT = 12
+_PERMUTATIONS, _ROWS_AT_ONCE, _POINTS = 16, 8192, 25
+
+
+def _coalitions(features: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every subset as a mask, and what its worth adds to each feature's Shapley value."""
+    masks = (np.arange(2**features)[:, None] >> np.arange(features)) % 2 == 1
+    others = masks.sum(axis=1, keepdims=True) - masks
+    return masks, np.where(masks, 1, -1) / (features * comb(features - 1, others))
+
+
+@eqx.filter_jit
+def _worths(function: Function, rows: Array, background: Array, masks: Array) -> Array:
+    """(rows, subsets): the mean over the background, with each subset's features taken from the row."""
+    size = len(masks)
+    while size > 1 and size * len(background) > _ROWS_AT_ONCE:
+        size //= 2
+
+    def worth(row: Array, some: Array) -> Array:
+        # Built with the features first, since a short last axis would not be vectorised.
+        mixed = jnp.where(some.T[..., None], row[:, None, None], background.T[:, None])
+        return function(mixed.reshape(len(row), -1).T).reshape(size, -1).mean(axis=1)
+
+    chunks = masks.reshape(-1, size, masks.shape[1])
+    return jax.lax.map(lambda row: jax.lax.map(lambda some: worth(row, some), chunks).ravel(), rows)
+
+
+def shapley_values(
+    function: Function, rows: np.ndarray, background: np.ndarray, seed: int = 0
+) -> tuple[np.ndarray, float]:
+    """The values (rows, features), and the mean over the background, which with them sums to each result."""
+    if rows.ndim != 2 or background.shape[1:] != rows.shape[1:] or not (rows.size and background.size):
+        raise InputError("The rows and the background must be tables with the same columns.")
+    if rows.shape[1] <= MOST_EXACT:
+        masks, weights = _coalitions(rows.shape[1])
+        worths = np.asarray(_worths(function, rows, background, masks), float)  # type: ignore[arg-type]
+        return (worths - worths[:, :1]) @ weights, float(worths[0, 0])
+    import shap
+
+    compiled, size = eqx.filter_jit(function), (2 * rows.shape[1] + 1) * len(background)
+
+    def predict(table: np.ndarray) -> np.ndarray:
+        """Padded, since shap sends tables of many lengths and each would be compiled."""
+        return np.asarray(compiled(np.pad(table, ((0, -len(table) % size), (0, 0)), "edge")))[: len(table)]
+
+    masker = shap.maskers.Independent(background, max_samples=len(background))
+    # shap seeds and draws from NumPy's global generator, which belongs to the user.
+    state = np.random.get_state()
+    try:
+        explainer = shap.PermutationExplainer(predict, masker, seed=seed)
+        result = explainer(rows, max_evals=_PERMUTATIONS * (2 * rows.shape[1] + 1), silent=True)
+    finally:
+        np.random.set_state(state)
+    return result.values, float(result.base_values[0])
+
+
+def as_explanation(values: np.ndarray, base: float, rows: np.ndarray, names: Sequence[str] | None) -> Any:
+    import shap
+
+    return shap.Explanation(values, np.full(len(rows), base), rows, feature_names=names and list(names))
+
+
+def shapley(function: Function, rows: Any, background: Any = None, *, seed: int = 0) -> "shap.Explanation":
+    """Each feature's share of each row's result, for a JAX function from (rows, features) to (rows,).
+
+    A feature that is left out takes its values from `background`, by default the rows themselves. Up to
+    `MOST_EXACT` features every subset is evaluated, and beyond that shap samples permutations.
+    """
+    names = list(map(str, rows.columns)) if hasattr(rows, "columns") else None
+    if names and hasattr(background, "columns"):
+        background = background[rows.columns]
+    rows = np.asarray(rows, float)
+    background = rows if background is None else np.asarray(background, float)
+    return as_explanation(*shapley_values(function, rows, background, seed), rows, names)
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """The mean prediction with one feature set to each of `points` on every row.
+
+    `band` (2, points) holds 95% of the curves of refitted models. `spread` holds 95% of the single rows'
+    curves, each moved to the mean's level, so it is wide where the feature interacts with others.
+    """
+
+    points: np.ndarray
+    mean: np.ndarray
+    band: np.ndarray
+    spread: np.ndarray
+
+
+def partial_dependence(function: Function, refits: Function, rows: np.ndarray, feature: int) -> Dependence:
+    """`function` takes (..., features), and `refits` gives the same with a first axis of refitted models."""
+    points = np.linspace(*np.quantile(rows[:, feature], [0.01, 0.99]), _POINTS)
+    moved = np.repeat(rows[None], _POINTS, axis=0)
+    moved[..., feature] = points[:, None]
+    curves, others = (np.asarray(eqx.filter_jit(model)(moved)) for model in (function, refits))
+    levelled = curves - curves.mean(axis=0) + curves.mean()
+    ends = [0.025, 0.975]
+    band, spread = np.quantile(others.mean(axis=2), ends, axis=0), np.quantile(levelled, ends, axis=1)
+    return Dependence(points, curves.mean(axis=1), band, spread)
