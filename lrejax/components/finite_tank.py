@@ -1,6 +1,6 @@
 """What tanks share whose pressure follows from what they hold."""
 
-from typing import Any
+import functools
 
 import jax.numpy as jnp
 
@@ -29,7 +29,6 @@ class FiniteTank(Tank):
     temperature = state("K", "liquid's heat balance", settled=lambda tank: tank.initial_temperature)
     wall_temperature = state("K", "wall's heat balance", settled=lambda tank: tank.initial_temperature)
 
-    ambient: Any
     ullage_pressure: Scalar
     liquid_volume: Scalar
     initial_room: Scalar
@@ -42,21 +41,28 @@ class FiniteTank(Tank):
         """Of the liquid and the wall before the firing; by default that at which the propellant is defined"""
         return self.fluid.propellant.reactant.temperature
 
+    @functools.cached_property
+    def wet(self) -> Scalar:
+        """1 until the outlet starts to uncover, and 0 when the liquid is gone."""
+        covered = jnp.clip(self.liquid_volume / (HEEL * self.volume), 0, 1)
+        return covered * covered * (3 - 2 * covered)
+
     @output("Pa")
     def pressure(self) -> Scalar:
         """At the outlet."""
-        covered = jnp.clip(self.liquid_volume / (HEEL * self.volume), 0, 1)
-        share = covered * covered * (3 - 2 * covered)
-        return share * self.ullage_pressure + (1 - share) * PRESSURE_FLOOR
+        return self.wet * self.ullage_pressure + (1 - self.wet) * PRESSURE_FLOOR
 
     @property
     def heat_from_wall(self) -> Scalar:
         """W into the liquid."""
-        return self.wetted_conductance * (self.wall_temperature - self.temperature)
+        return self.wet * self.wetted_conductance * (self.wall_temperature - self.temperature)
 
     def wall_rate(self, lost: Scalar) -> Scalar:
         gained = self.outer_conductance * (self.ambient.temperature - self.wall_temperature)
         return (gained - lost) / self.wall_capacity
+
+    def balances(self) -> dict[str, Scalar]:
+        return {}
 
     def limits(self) -> dict[str, Scalar]:
         return {

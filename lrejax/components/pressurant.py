@@ -68,7 +68,7 @@ PRESSURANTS = {
 
 
 def escaping(area: Scalar, pressure: Scalar, density: Scalar, gamma: float, ambient: Any) -> Scalar:
-    """The flow (kg/s) out of a hole: choked, and falling along an ellipse above the critical pressure ratio."""
+    """The flow (kg/s) out of a hole: choked, or on an ellipse above the critical pressure ratio."""
     critical = (2 / (gamma + 1)) ** (gamma / (gamma - 1))
     unchoked = jnp.clip((ambient.pressure / pressure - critical) * (1 / (1 - critical)), 0, 1)
     choked_squared = gamma * critical ** (1 + 1 / gamma) * pressure * density

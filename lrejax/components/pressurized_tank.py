@@ -120,9 +120,8 @@ class PressurizedTank(FiniteTank, GasSpace, kind="pressurized_tank"):
     @output("kg/s")
     def evaporation(self) -> Scalar:
         shortfall = self.fluid.vapor_pressure(self.temperature) - self.vapor_pressure
-        wet = jnp.clip(self.liquid_volume / (HEEL * self.volume), 0, 1)
         per_pascal = self.ullage_volume / (self._vapor_constant * self.ullage_temperature)
-        return wet * shortfall * per_pascal / self.evaporation_time
+        return self.wet * shortfall * per_pascal / self.evaporation_time
 
     @property
     def _latent_heat(self) -> Scalar:
