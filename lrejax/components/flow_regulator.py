@@ -16,7 +16,8 @@ class FlowRegulator(Valve, kind="flow_regulator"):
     """A metering valve behind a spool that takes up any drop beyond `metering_drop`.
 
     So the flow follows the position and hardly the pressures. With too little drop the spool is wide open,
-    and it is a plain valve. The spool is taken to be much faster than the actuator.
+    and it is a plain valve. The spool is taken to be much faster than the actuator. A controller moves
+    it no further than 1, so give it a lower design command under one.
     """
 
     command = parameter(
