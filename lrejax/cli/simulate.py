@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from lrejax.cli.options import EngineArgument, SetOption, open_engine
+from lrejax.cli.options import EngineArgument, SetOption, open_engine, pairs
 from lrejax.cli.output import JsonOption, note, print_json, progress_bar
 from lrejax.errors import unknown_name
 
@@ -55,7 +55,8 @@ def command(
         raise unknown_name("preset", preset, definition.presets)
     plan = Preset(runs=max(1, len(case or ()))) if preset is None else definition.presets[preset]
     times = sample_times(plan.duration or definition.firing.duration, plan.rate or definition.firing.rate)
-    bench = engine_bench(loaded, times, plan.start, plan.sensors)
+    vary = {path: ends for path, ends in plan.vary.items() if path not in pairs(changes, "--set")}
+    bench = engine_bench(loaded, times, plan.start, plan.sensors, vary)
     cases = with_faults(case or plan.faults, fault or [])
     count = plan.runs if runs is None else runs
     campaign = Campaign(cases, functools.partial(named_fault, loaded), count, plan.runs_per_unit, seed)

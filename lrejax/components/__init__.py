@@ -1,6 +1,9 @@
 """One kind of hardware per file. Importing a kind registers it for engine files."""
 
+from lrejax.components.airframe import Airframe
 from lrejax.components.ambient import Ambient
+from lrejax.components.atmosphere import Atmosphere
+from lrejax.components.autopilot import Autopilot
 from lrejax.components.base import KINDS, Branch, Component, Node
 from lrejax.components.bottle import Bottle
 from lrejax.components.combustor import Chamber, GasGenerator
@@ -9,6 +12,7 @@ from lrejax.components.declarations import FailureMode, optional, output, parame
 from lrejax.components.engine_draw import EngineDraw
 from lrejax.components.flow_regulator import FlowRegulator
 from lrejax.components.gas_orifice import GasOrifice
+from lrejax.components.gimbal import Gimbal
 from lrejax.components.injector import Injector
 from lrejax.components.injector_valve import InjectorValve
 from lrejax.components.jacket import Jacket
@@ -34,7 +38,10 @@ from lrejax.components.warm_pipe import WarmPipe
 
 __all__ = [
     "KINDS",
+    "Airframe",
     "Ambient",
+    "Atmosphere",
+    "Autopilot",
     "Bottle",
     "Branch",
     "Chamber",
@@ -45,6 +52,7 @@ __all__ = [
     "FlowRegulator",
     "GasGenerator",
     "GasOrifice",
+    "Gimbal",
     "Injector",
     "InjectorValve",
     "Jacket",

@@ -91,6 +91,7 @@ class Preset(Section):
     start: str = "rest"
     sensors: list[str] | None = None
     faults: list[str] = []
+    vary: Annotated[dict[str, tuple[Value, Value]], ByPath] = {}
 
 
 class Definition(Section):

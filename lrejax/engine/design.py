@@ -23,9 +23,9 @@ class Design:
 
     def __init__(self, name: str, text: str) -> None:
         self.name, self.text = name, text
-        self.definition: Definition = parse(text)
+        self.definition = self._parse(text)
         definition = self.definition
-        self.network = network = Network(read_parts(definition))
+        self.network = network = self._connect()
         self.schedules = {
             path: _schedule(network, path, knots) for path, knots in definition.schedules.items()
         }
@@ -36,9 +36,7 @@ class Design:
                 self.adjustments[path] = checked("It", network.parameter(path), value)
         with at("firing"):
             self.times = sample_times(definition.firing.duration, definition.firing.rate)
-        self.parameters, self.point = size(
-            network, dict(_target(network, *pair) for pair in definition.design.items())
-        )
+        self.parameters, self.point = self._size()
         self.sensors = {
             name: read_sensor(name, entry, network, self.point) for name, entry in definition.sensors.items()
         }
@@ -47,6 +45,17 @@ class Design:
 
     def __repr__(self) -> str:
         return f"Design({self.name!r})"
+
+    def _parse(self, text: str) -> Definition:
+        return parse(text)
+
+    def _connect(self) -> Network:
+        return Network(read_parts(self.definition))
+
+    def _size(self) -> tuple[dict[str, float], dict[str, float]]:
+        return size(
+            self.network, dict(_target(self.network, *pair) for pair in self.definition.design.items())
+        )
 
     def _scatter(self, level: str, table: dict[str, Value]) -> dict[str, float]:
         deviations = {}

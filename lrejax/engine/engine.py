@@ -16,6 +16,7 @@ from lrejax.engine.catalog import engine_text
 from lrejax.engine.definition import FORMAT, at
 from lrejax.engine.design import Design
 from lrejax.engine.network import checked
+from lrejax.engine.vehicle import VehicleDesign, mounted_engine
 from lrejax.errors import InputError
 from lrejax.runtime import require_64_bit
 from lrejax.storage import PathLike, write_text
@@ -115,6 +116,7 @@ def as_schedule(times: Any, values: Any) -> tuple[Any, Any]:
 
 
 _design = functools.lru_cache(maxsize=32)(Design)
+_vehicle = functools.lru_cache(maxsize=32)(VehicleDesign)
 
 
 def load_engine(source: PathLike) -> Engine:
@@ -122,6 +124,11 @@ def load_engine(source: PathLike) -> Engine:
     require_64_bit()
     text = engine_text(source)
     with at(str(source)), jax.core.eval_context():
-        design = _design(Path(source).stem, text)
+        if (mounted := mounted_engine(source, text)) is None:
+            design = _design(Path(source).stem, text)
+        else:
+            with at(f"engine {mounted}"):
+                engine = _design(Path(mounted).stem, engine_text(mounted))
+            design = _vehicle(Path(source).stem, text, engine)
     parameters = {path: np.float64(value) for path, value in (design.parameters | design.adjustments).items()}
     return Engine(parameters, dict(design.schedules), design)

@@ -1,7 +1,7 @@
 """A test bench fires the members of a campaign and gives what its sensors read."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,16 +53,29 @@ class Bench:
 
 
 def engine_bench(
-    engine: Engine, times: np.ndarray | None = None, start: Any = "rest", sensors: Sequence[str] | None = None
+    engine: Engine,
+    times: np.ndarray | None = None,
+    start: Any = "rest",
+    sensors: Sequence[str] | None = None,
+    vary: Mapping[str, tuple[Any, Any]] | None = None,
 ) -> Bench:
-    """Scattered firings of an engine."""
+    """Scattered firings of an engine. Each parameter in `vary` is drawn evenly between its two ends."""
+    ends = {
+        path: [float(engine.set({path: end})[path]) for end in pair] for path, pair in (vary or {}).items()
+    }
     chosen = chosen_sensors(engine, sensors)
     times = engine.design.times if times is None else times
 
     def fire(key: Array, unit_key: Array, faults: tuple[Fault, ...]) -> tuple[dict[str, Array], Any]:
         scatter_key, noise_key = jax.random.split(key)
         unit = scatter(engine, scatter_key, unit_key=unit_key)
+        shares = jax.random.uniform(jax.random.fold_in(scatter_key, 2), (len(ends),))
+        unit = unit.set(
+            {path: a + x * (b - a) for (path, (a, b)), x in zip(ends.items(), shares, strict=True)}
+        )
         firing = simulate(unit, times, faults=faults, start=start, outputs=[sensor.path for sensor in chosen])
         return sense(unit, firing, key=noise_key, sensors=sensors), firing.status
 
-    return Bench(engine.name, engine.to_toml(), times, chosen, fire, f"start={start}")
+    return Bench(
+        engine.name, engine.to_toml(), times, chosen, fire, f"start={start}" + f", vary={ends}" * bool(ends)
+    )

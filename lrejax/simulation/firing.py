@@ -13,6 +13,7 @@ from lrejax.components.base import Scalar
 from lrejax.engine.design import Design
 from lrejax.engine.engine import Engine, is_traced
 from lrejax.engine.faults import Fault, check_faults, sensor_paths
+from lrejax.engine.vehicle import VehicleDesign
 from lrejax.errors import InputError
 from lrejax.runtime import require_64_bit
 from lrejax.simulation.forcing import Drive, Layout, forcing
@@ -208,6 +209,15 @@ def simulate(
     if not 1e-12 <= tolerance <= 0.1:
         raise InputError(f"The tolerance must lie between 1e-12 and 0.1, not {tolerance}.")
     lines = {path: as_input(engine, path, source) for path, source in (inputs or {}).items()}
+    if isinstance(design, VehicleDesign):
+        from lrejax.simulation.vehicle.flight import fly
+
+        if start != "rest":
+            raise InputError("A flight starts on the pad, from 'rest'.")
+        paths = chosen_outputs(design, outputs)
+        flight = fly(engine, times, faults, lines, paths, tolerance=tolerance, max_steps=max_steps)
+        flight.status.raise_if_concrete()
+        return flight
     if max_steps is None:
         corners = sum(len(knots) for knots, _ in (*lines.values(), *engine.schedules.values()))
         max_steps = int((5000 + 10 * corners) * max(1, (1e-5 / tolerance) ** 0.25))
