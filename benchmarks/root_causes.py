@@ -163,19 +163,26 @@ def main():
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--keep", type=Path)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--count", type=int, help="more or fewer fleets or targets")
     options = parser.parse_args()
-    seeds = range(options.first_seed, options.first_seed + CASES[options.case][1])
+    seeds = range(options.first_seed, options.first_seed + (options.count or CASES[options.case][1]))
     with (
         tempfile.TemporaryDirectory() as scratch,
         ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool,
     ):
         parts = pool.map(functools.partial(kept, options.case, options.keep or Path(scratch)), seeds)
-        results = pd.DataFrame([row for part in parts for row in part])
-    print(results.groupby("method", sort=False).agg(["mean", "sem"]).round(3).to_string())
-    if options.case == "noise":
-        print(
-            f"{results.supported.sum()} of {len(results)} supported. The least p is {results.p_value.min():.3f}."
+        results = pd.DataFrame(
+            [row | {"seed": seed} for seed, part in zip(seeds, parts, strict=True) for row in part]
         )
+    print(
+        results.drop(columns="seed").groupby("method", sort=False).agg(["mean", "sem"]).round(3).to_string()
+    )
+    if options.case in ("selection", "fleets"):
+        found = results.pivot(index="seed", columns="method", values="found")
+        gains = found.sub(found["data alone"], axis=0).agg(["mean", "sem"]).T
+        print(f"\nCauses found beyond data alone, fleet by fleet:\n{gains.round(2).to_string()}")
+    if options.case == "noise":
+        print(f"{results.supported.sum()} of {len(results)} supported. Least p: {results.p_value.min():.3f}.")
 
 
 if __name__ == "__main__":

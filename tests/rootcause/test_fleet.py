@@ -1,0 +1,81 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lrejax
+from lrejax.rootcause.fleet import prepare_fleet
+from lrejax.rootcause.tables import read_table
+
+SAVED = {
+    "plain.csv": lambda t, p: t.to_csv(p, index=False),
+    "index.csv": lambda t, p: t.to_csv(p),
+    "german.csv": lambda t, p: t.to_csv(p, sep=";", decimal=",", index=False, encoding="utf-8-sig"),
+    "titled.csv": lambda t, p: p.write_text("Fleet 2024\n\n" + t.to_csv(index=False).replace("\n", "\n\n")),
+    "totals.csv": lambda t, p: pd.concat([t.rename("E{}".format), t.mean().to_frame("Mean").T]).to_csv(p),
+    "packed.csv.gz": lambda t, p: p.write_bytes(gzip.compress(t.to_csv(sep="\t", index=False).encode())),
+    "book.xlsx": lambda t, p: t.to_excel(p, index=False, startrow=2),
+    "table.parquet": lambda t, p: t.to_parquet(p),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_each_way_of_saving_gives_the_same_fleet(table, tmp_path, name):
+    SAVED[name](table.rename(columns={"vibration": "Vibration (g)"}), tmp_path / name)
+    fleet = prepare_fleet(read_table(tmp_path / name), "vibration")
+    assert (fleet.features, fleet.units) == (tuple(table)[:-1], {"Vibration": "g"})
+    np.testing.assert_array_equal(np.column_stack([fleet.values, fleet.outcome]), table)
+
+
+def test_columns_that_are_no_measurements_are_left_out_by_name(table):
+    table["Serial No"], table["order"] = np.arange(90) * 7, np.arange(90)[::-1]
+    table["maker"], table["set"], table["rare"] = "ACME", 192.53, table.gap.where(table.index < 9)
+    table.loc[3, "gap"], table.loc[4, "vibration"] = np.inf, np.nan
+    fleet = prepare_fleet(table, "vibration", ignore=["L*"])
+    assert fleet.left_out == {
+        **dict.fromkeys(["Serial No", "order"], "identifier"),
+        **{"maker": "text", "set": "constant", "rare": "mostly empty", "lift": "ignored"},
+    }
+    assert (len(fleet.outcome), fleet.missing.sum()) == (89, 1)
+    assert fleet.values[3, 1] == table.gap.drop([3, 4]).median()
+
+
+def test_firings_of_one_engine_become_one_row(table):
+    twice = pd.concat([table, table.assign(vibration=table.vibration + 2)])
+    np.testing.assert_allclose(prepare_fleet(twice, "vibration").outcome, table.vibration + 1)
+    twice = pd.concat([table, table + 2]).reset_index(names="engine").astype({"engine": str})
+    np.testing.assert_allclose(prepare_fleet(twice, "vibration").values, table.iloc[:, :-1] + 1)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda t: t[:12], "Too few rows: 12"),
+        (lambda t: pd.concat([t[:12]] * 5), "Too few rows: 12"),
+        (lambda t: t.assign(vibration=0.0), "'vibration' is the same for every engine"),
+        (lambda t: t.assign(vibration="loud"), "'vibration' holds text"),
+        (lambda t: t.rename(columns={"vibration": "vibrations"}), "Nearest: vibrations"),
+        (lambda t: t[["vibration"]], "no column of numbers"),
+        (lambda t: pd.concat([t] * 60), "limits are 5,000"),
+    ],
+)
+def test_unusable_tables_are_refused(table, spoil, cause):
+    with pytest.raises(lrejax.InputError, match=cause):
+        prepare_fleet(spoil(table), "vibration")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (b"1,2\n3,4\n5,6\n", "no header"),
+        (b"gap,gap\n3,4\n5,6\n", "Several columns are called 'gap'"),
+        ("gap,fit\n1,2\n".encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04 broken", "damaged"),
+    ],
+)
+def test_unreadable_files_are_refused(tmp_path, content, cause):
+    (tmp_path / "fleet.csv").write_bytes(content)
+    with pytest.raises(lrejax.InputError, match=cause):
+        read_table(tmp_path / "fleet.csv")
