@@ -21,8 +21,8 @@ class InjectorValve(Valve, kind="injector_valve"):
     """A valve, the manifold behind it and the injector's elements, as resistances in series.
 
     The manifold has no pressure of its own to integrate, so this is cheaper than a valve, a volume and an
-    injector. While it fills, the share `boil_off` of its intake passes on as vapour; the rest follows as
-    `fill`⁸, so it primes abruptly. Once the valve is shut, a purge blows out what it holds.
+    injector. While it fills, the share `boil_off` × `fill` of its intake passes on as vapour; the rest follows
+    as `fill`⁸, so it primes abruptly. Once the valve is shut, a purge blows out what it holds.
     """
 
     injector_area = sized("m^2", "Effective area of the injector's elements")
@@ -73,7 +73,7 @@ class InjectorValve(Valve, kind="injector_valve"):
         if self.settled:
             return self.intake
         purged = self.mass / (self.purge_time * (1 + (self.position / _PURGE_POSITION) ** 8))
-        return self.intake * (self.boil_off + (1 - self.boil_off) * self._wetted) + purged
+        return self.intake * (self.boil_off * self.fill + (1 - self.boil_off) * self._wetted) + purged
 
     def rates(self) -> dict[str, Scalar]:
         capacity = self.manifold_volume * self.inlet.fluid.propellant.density
