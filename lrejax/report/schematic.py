@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lrejax.components import Ambient, Branch, Chamber, Nozzle, Redline, Shaft
+from lrejax.components import Ambient, Branch, Chamber, Leak, Nozzle, Redline, Shaft
 from lrejax.components.declarations import Port
 from lrejax.engine.design import Design
 from lrejax.engine.engine import Engine
@@ -54,13 +54,6 @@ class _Item:
     rising: bool = False
 
 
-class _Link(NamedTuple):
-    source: _Item
-    target: _Item
-    style: str
-    wire: Wire
-
-
 def schematic(engine: Engine, marked: Iterable[str] = ()) -> str:
     """A self-contained SVG of the engine, with the tanks at the top and its design pressures and speeds.
 
@@ -76,9 +69,9 @@ def schematic(engine: Engine, marked: Iterable[str] = ()) -> str:
         for name, part in parts.items()
         if not issubclass(part.kind, Ambient | Redline)
     }
-    links = [*_pipes(items), *_couplings(items)]
-    width, height = lay_out([item.box for item in items.values()], [link.wire for link in links])
-    used = {link.style for link in links}
+    wires = [*_pipes(items), *_couplings(items)]
+    width, height = lay_out([item.box for item in items.values()], wires)
+    used = {wire.bundle for wire in wires}
     legend = _legend([style for style in reversed(_STYLES) if style in used])
     page = max(width, _LEAST_WIDTH, 100 * len(used))
     lines = [*textwrap.wrap(design.definition.description, int(page / 6)), "Figures are at the design point."]
@@ -89,7 +82,7 @@ def schematic(engine: Engine, marked: Iterable[str] = ()) -> str:
         f'<g transform="translate(0 {top - 26})">{legend}</g>',
         f'<g transform="translate({(page - width) // 2:g} {top})">',
         *(_highlight(item) for item in items.values() if item.name in chosen),
-        *(_wires([link for link in links if link.style == style]) for style in _STYLES if style in used),
+        *(_wires([wire for wire in wires if wire.bundle == style]) for style in _STYLES if style in used),
         *(_component(item, item.name in chosen) for item in items.values()),
         "</g>",
     ]
@@ -115,7 +108,7 @@ def _ends(part: Part) -> tuple[str | None, str | None]:
 
 def _style_of(part: Part, parts: dict[str, Part]) -> str:
     if part.is_a(Branch):
-        return _style_of(parts[part.ports["inlet"]], parts) if part.carries_flow else "leak"
+        return "leak" if part.is_a(Leak) else _style_of(parts[part.ports["inlet"]], parts)
     if (fluid := part.facts.get("fluid")) is not None:
         if isinstance(fluid, CombustionGas):
             return "hot gas"
@@ -172,7 +165,7 @@ def _downstream_order(items: dict[str, _Item]) -> dict[str, int]:
     return {name: place for place, name in enumerate(reversed(finished))}
 
 
-def _pipes(items: dict[str, _Item]) -> Iterator[_Link]:
+def _pipes(items: dict[str, _Item]) -> Iterator[Wire]:
     order = _downstream_order(items)
     for item in sorted(items.values(), key=lambda item: item.style == "leak"):
         entry, exit_ = (items.get(name or "") for name in _ends(item.part))
@@ -180,11 +173,10 @@ def _pipes(items: dict[str, _Item]) -> Iterator[_Link]:
         for source, target in ((entry, item), (item, exit_)):
             if source and target:
                 top, bottom = (target, source) if item.rising else (source, target)
-                wire = Wire(top.box, bottom.box, _STYLES[item.style].weight, item.style)
-                yield _Link(source, target, item.style, wire)
+                yield Wire(top.box, bottom.box, _STYLES[item.style].weight, item.style)
 
 
-def _couplings(items: dict[str, _Item]) -> Iterator[_Link]:
+def _couplings(items: dict[str, _Item]) -> Iterator[Wire]:
     """Shafts, heat paths and signals, which meet a symbol from the side."""
     for item in items.values():
         for key, port in item.part.kind.declared(Port).items():
@@ -199,7 +191,7 @@ def _couplings(items: dict[str, _Item]) -> Iterator[_Link]:
                 if end.style != style:
                     wire.offsets[end.box] = -end.symbol.half_width - _SIDE
                     end.box.left = end.symbol.half_width + _SIDE
-            yield _Link(other, item, style, wire)
+            yield wire
 
 
 def _escaped(text: str) -> str:
@@ -222,13 +214,14 @@ def _legend(styles: list[str]) -> str:
     )
 
 
-def _wires(links: list[_Link]) -> str:
+def _wires(wires: list[Wire]) -> str:
     """The wires of one style, on a white ground that shows where they pass over others."""
     outline = ""
-    for _, _, _, wire in links:
-        points = [(wire.top.x, wire.top.y), *wire.points, (wire.bottom.x, wire.bottom.y)]
+    for wire in wires:
+        # From the bottom, so that the dashes of wires that merge keep in step.
+        points = [(wire.bottom.x, wire.bottom.y), *wire.points[::-1], (wire.top.x, wire.top.y)]
         outline += "M" + "L".join(f"{x:g} {y:g}" for x, y in dict.fromkeys(points))
-    style = links[0].style
+    style = wires[0].bundle
     ground = f'<path d="{outline}" fill="none" stroke="white" stroke-width="{_STYLES[style].width + 4}"/>'
     return f'{ground}\n<path class="{style.replace(" ", "-")}" d="{outline}" {_stroke(style)}/>'
 
