@@ -61,7 +61,7 @@ def simplified_indices(plant, builds):
 
 
 def main(path, quick):
-    runs, samples, trials = (200, 16, 100) if quick else (3000, 256, 1000)
+    runs, samples, trials = (200, 16, 100) if quick else (3000, 1024, 1000)
     plant = lrejax.load_engine("pressurization")
     ranges, builds = pressurization.ranges(plant), pressurization.latin_hypercube(plant, runs)
     table = np.column_stack([builds[name] for name in NAMES])

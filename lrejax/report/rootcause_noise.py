@@ -38,20 +38,14 @@ def _maps(study: NoiseStudy, maps: Mapping[str, np.ndarray], columns: int) -> go
 
 
 def _distributions(study: NoiseStudy) -> go.Figure:
-    figure = go.Figure(layout={"violinmode": "group", "yaxis_title": "Distance"})
-    for method, colour in zip(study.ranks, COLOURS, strict=False):
-        samples = {f"{name} {POINTS[name]}": methods[method] for name, methods in study.samples.items()}
-        figure.add_violin(
-            x=[label for label, values in samples.items() for _ in values],
-            y=np.concatenate(list(samples.values())),
-            name=method.capitalize(),
-            line={"color": colour, "width": 1},
-            points=False,
-            meanline_visible=True,
-            spanmode="hard",
-            scalemode="width",
-        )
-    return figure
+    titles = [f"{name} {POINTS[name]}" for name in study.samples]
+    figure = make_subplots(1, len(titles), subplot_titles=titles, shared_yaxes=True, horizontal_spacing=0.03)
+    for column, methods in enumerate(study.samples.values(), 1):
+        for (method, distances), colour in zip(methods.items(), COLOURS, strict=False):
+            style = {"line": {"color": colour, "width": 1}, "meanline_visible": True, "points": False}
+            shape = {"spanmode": "hard", "bandwidth": 0.6, "width": 0.9}
+            figure.add_violin(y=distances, name=method.capitalize(), row=1, col=column, **style, **shape)
+    return figure.update_annotations(font_size=13).update_layout(showlegend=False, yaxis_title="Distance")
 
 
 def _shares(study: NoiseStudy) -> go.Figure:
@@ -94,7 +88,7 @@ def write_noise_report(study: NoiseStudy, causes: Sequence[str], path: PathLike,
     }
     page.figure(_maps(study, maps, 2), f"At fusion weight {WEIGHTS[MAPPED]}. In blue, the hybrid is closer.")
     page.section("Distances at four points")
-    page.figure(_distributions(study), "Each point is (cognitive bias, data noise). The dashes mark means.")
+    page.figure(_distributions(study), "Each point is (cognitive bias, data noise). A line marks each mean.")
     page.section("The fusion weight")
     page.figure(_shares(study))
     moving = {f"Weight {WEIGHTS[index]}": study.over_better[index] for index in (2, 5, 8)}

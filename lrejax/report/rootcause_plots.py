@@ -107,7 +107,7 @@ def paths(mechanisms: Sequence["Mechanism"]) -> go.Figure:
     last = max(len(path.nodes) for path in mechanisms) - 1
     columns = {node: last - back for path in mechanisms for back, node in enumerate(reversed(path.nodes))}
     columns |= {path.nodes[0]: 0 for path in mechanisms}
-    places = {}
+    places: dict[str, tuple[int, float]] = {}
     for column in set(columns.values()):
         nodes = [node for node, at in columns.items() if at == column]
         places |= {node: (column, (index + 0.5) / len(nodes)) for index, node in enumerate(nodes)}

@@ -16,7 +16,7 @@ from lrejax.errors import InputError
 if TYPE_CHECKING:
     import shap
 
-Function = Callable[[Array], Array]
+Function = Callable[[Any], Any]
 
 MOST_EXACT = 12
 _PERMUTATIONS, _ROWS_AT_ONCE, _POINTS = 16, 8192, 25
@@ -30,7 +30,7 @@ def _coalitions(features: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @eqx.filter_jit
-def _worths(function: Function, rows: Array, background: Array, masks: Array) -> Array:
+def _worths(function: Function, rows: Any, background: Any, masks: Any) -> Array:
     """(rows, subsets): the mean over the background, with each subset's features taken from the row."""
     size = len(masks)
     while size > 1 and size * len(background) > _ROWS_AT_ONCE:
@@ -53,7 +53,7 @@ def shapley_values(
         raise InputError("The rows and the background must be tables with the same columns.")
     if rows.shape[1] <= MOST_EXACT:
         masks, weights = _coalitions(rows.shape[1])
-        worths = np.asarray(_worths(function, rows, background, masks), float)  # type: ignore[arg-type]
+        worths = np.asarray(_worths(function, rows, background, masks), np.float64)
         return (worths - worths[:, :1]) @ weights, float(worths[0, 0])
     import shap
 
@@ -110,7 +110,8 @@ class Dependence:
 
 def partial_dependence(function: Function, refits: Function, rows: np.ndarray, feature: int) -> Dependence:
     """`function` takes (..., features), and `refits` gives the same with a first axis of refitted models."""
-    points = np.linspace(*np.quantile(rows[:, feature], [0.01, 0.99]), _POINTS)
+    low, high = np.quantile(rows[:, feature], [0.01, 0.99])
+    points = np.linspace(low, high, _POINTS)
     moved = np.repeat(rows[None], _POINTS, axis=0)
     moved[..., feature] = points[:, None]
     curves, others = (np.asarray(eqx.filter_jit(model)(moved)) for model in (function, refits))

@@ -22,6 +22,7 @@ from lrejax.telemetry.titles import folded, match_name
 
 FORMAT = 1
 _HEADINGS = {"source": "from", "cause": "from", "target": "to", "effect": "to", "expert weight": "weight"}
+_LONG_FORM = ("from", "to", "score", "expert", "weight")
 _REMARKS = ("note", "notes", "comment", "comments", "reason", "")
 
 
@@ -75,7 +76,7 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     for line, row in enumerate(read_cells(path), 1):
         titles = [_HEADINGS.get(folded(cell), folded(cell)) for cell in row]
         if {"from", "to"} <= set(titles):
-            header = titles
+            header = [title if "score" not in titles or title in _LONG_FORM else "" for title in titles]
         elif header and any(row):
             if any(row[len(header) :]):
                 raise InputError(f"Line {line} has more cells than the header.")

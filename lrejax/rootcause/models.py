@@ -1,7 +1,5 @@
 """Networks that predict a fleet's outcome from some of its features, and how their error is measured."""
 
-from typing import Any
-
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -37,11 +35,11 @@ class Model(eqx.Module):
     """
 
     networks: Perceptron
-    centres: Array
-    scales: Array
-    level: Array
-    spread: Array
-    factor: Array
+    centres: np.ndarray
+    scales: np.ndarray
+    level: np.ndarray
+    spread: np.ndarray
+    factor: np.ndarray
     relative: bool = eqx.field(static=True)
 
     def each(self, rows: ArrayLike) -> Array:
@@ -101,5 +99,4 @@ class Lessons:
         networks, factor, _ = jax.device_get(self._fit(training, seed))
         unpadded = networks.weights[0][..., : self.centres.shape[1]]
         networks = Perceptron((unpadded, *networks.weights[1:]), networks.biases)
-        scaling: tuple[Any, ...] = self.centres, self.scales, self.level, self.spread, factor
-        return Model(networks, *scaling, relative=self.relative)
+        return Model(networks, self.centres, self.scales, self.level, self.spread, factor, self.relative)

@@ -50,30 +50,33 @@ def _knowledge(scores: Scores, draws: Scores, bias: Array | float) -> Array:
     return (_noisy(scores.to_system, draws.to_system, bias) * onward.max(axis=1)).max(axis=1)
 
 
-def _ranks(scores: Array, count: int) -> list[Array]:
-    """The ranks of the first `count` features. Equal scores share the mean of their ranks."""
-    rows = list(scores)
-    return [(len(rows) + 1 + sum(jnp.sign(other - own) for other in rows)) / 2 for own in rows[:count]]
+def _distance(scores: list[Array], count: int) -> Array:
+    """The first `count` features are ranked by counting, which needs no sort. Ties share their mean rank."""
+    squares = jnp.zeros_like(scores[0])
+    for true, own in enumerate(scores[:count], 1):
+        lead = sum((other > own).astype(own.dtype) - (other < own).astype(own.dtype) for other in scores)
+        squares += ((len(scores) + 1 + lead) / 2 - true) ** 2
+    return jnp.sqrt(squares)
 
 
-def _distance(scores: Array, count: int) -> Array:
-    return jnp.sqrt(sum((rank - true) ** 2 for true, rank in enumerate(_ranks(scores, count), 1)))
-
-
-def _distances(data: Array, knowledge: Array, count: int) -> Array:
-    """(methods, trials): knowledge alone, then the hybrid at each weight, the first being data alone."""
-    hybrids = jax.vmap(fuse, (None, None, 0), 1)(data, knowledge, jnp.array(WEIGHTS, data.dtype))
-    return _distance(jnp.concatenate([knowledge[:, None], hybrids], axis=1), count)
+def _distances(data: Array, knowledge: Array, count: int) -> tuple[Array, Array]:
+    """Of knowledge alone (trials,), and of the hybrid (weights, trials), whose first row is data alone."""
+    weights = np.array(WEIGHTS, np.float32)[:, None]
+    hybrids = [fuse(measured, known, weights) for measured, known in zip(data, knowledge, strict=True)]
+    return _distance(list(knowledge), count), _distance(hybrids, count)
 
 
 def _at(scores: Scores, draws: Scores, point: Array, count: int) -> Array:
-    return _distances(_noisy(scores.data, draws.data, point[1]), _knowledge(scores, draws, point[0]), count)
+    data, knowledge = _noisy(scores.data, draws.data, point[1]), _knowledge(scores, draws, point[0])
+    return jnp.vstack(_distances(data, knowledge, count))
 
 
 def _means(scores: Scores, draws: Scores, biases: Array, noises: Array, count: int) -> Array:
     def row(bias: Array) -> Array:
         knowledge = _knowledge(scores, draws, bias)
-        return lax.map(lambda data: _distances(data, knowledge, count).mean(axis=1), all_data)
+        # Averaged outside the loop: fused with a reduction, the comparisons are not vectorised.
+        alone, hybrids = lax.map(lambda data: _distances(data, knowledge, count), all_data)
+        return jnp.column_stack([alone.mean(axis=-1), hybrids.mean(axis=-1)])
 
     all_data = jax.vmap(lambda noise: _noisy(scores.data, draws.data, noise))(noises)
     return lax.map(row, biases)
@@ -201,7 +204,7 @@ def noise_study(
     knowledge = (scores.to_system * (scores.model * scores.to_observed).max(axis=1)).max(axis=1)
     exact = np.array([knowledge, *(fuse(scores.data, knowledge, weight) for weight in WEIGHTS)])
     samples = {
-        name: _by_method(np.asarray(_distances_at(scores, draws, np.float32(point), count=count)))
+        name: _by_method(np.asarray(_distances_at(scores, draws, np.array(point, np.float32), count=count)))
         for name, point in POINTS.items()
     }
     ranks = _by_method(stats.rankdata(-exact, axis=1)[:, :count])

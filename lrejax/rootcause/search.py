@@ -141,7 +141,8 @@ def search(
     """
     checkpoint, held = checkpoint or Checkpoint(), folds(rows, MEMBERS, seed)
     data = np.array([problem.relevance(seen) for seen in (rows, *(rows & ~held))])
-    orders = select(data[:, None], problem.knowledge, grid.weights, problem.redundancy, max(grid.lengths))
+    weights = np.array(grid.weights)
+    orders = select(data[:, None], problem.knowledge, weights, problem.redundancy, max(grid.lengths))
     groups = _cells_by_subset(orders[0], grid)
     middles = [cells[(len(cells) - 1) // 2] for cells in groups]
 
