@@ -37,21 +37,22 @@ class StagedValve(Valve, kind="staged_valve"):
         return self.idle_position + self.command * (staged - self.idle_position)
 
     def settled_position(self) -> Scalar:
-        return self._target + (0 if self.controller is None else self.controller.integral)
+        return self.response * (self._target + (0 if self.controller is None else self.controller.trim))
 
     def rates(self) -> dict[str, Scalar]:
         demand = self._target
         if self.controller is not None:
             demand = jnp.clip(demand + self.controller.trim, 0, 1)
-        wanted = (demand - self.position) / self.time_constant
+        wanted = (self.response * demand - self.position) / self.time_constant
         return {"position": wanted * self.max_rate / jnp.sqrt(self.max_rate**2 + wanted**2 + 1e-12)}
 
     def at_rest(self) -> dict[str, Scalar]:
-        return {"position": self.idle_position + self.command * (self.start_position - self.idle_position)}
+        commanded = self.idle_position + self.command * (self.start_position - self.idle_position)
+        return {"position": self.response * commanded}
 
 
 class VentValve(StagedValve, kind="vent_valve"):
-    """A staged valve that stands open until commanded and is shut in mainstage, such as a pump's cooldown valve."""
+    """A staged valve that stands open until commanded and is shut in mainstage, as a cooldown valve is."""
 
     area = parameter("m^2", "Effective flow area when wide open, CdA", closed=True)
     idle_position = _position("Position with no command", 1.0)
