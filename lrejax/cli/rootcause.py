@@ -1,6 +1,8 @@
 """`lrejax rootcause`: which build measurements drive an anomaly across a fleet."""
 
+import contextlib
 import hashlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +21,24 @@ if TYPE_CHECKING:
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal, and in a log a line for each quarter."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Searching", total=1)
+
+        def show(share: float) -> None:
+            if bar.disable and int(4 * share) > int(4 * bar.tasks[task].completed):
+                note(f"Searched {share:.0%}.")
+            bar.update(task, completed=share)
+
+        yield show
 
 
 def _change(fleet: "pd.DataFrame", target: str, after: Path) -> "Change":
@@ -44,8 +64,9 @@ def _print(result: "RootCauses", change: "Change | None") -> None:
         (printable(c.feature), number(c.importance, 3), wording.trend(c.trend), f"{c.stability:.0%}")
         for c in result.causes
     ]
-    title = None if result.supported else "What the search would pick, which is no evidence"
-    print_table(("Measurement", "Mean effect", "More of it", "Stability"), rows, title)
+    if not result.supported:
+        print("A search always picks something. These are no evidence of a cause:")
+    print_table(("Measurement", "Mean effect", "More of it", "Stability"), rows)
     if result.supported and (paths := [cause.mechanism for cause in result.causes if cause.mechanism]):
         print("\nStrongest paths")
         print(*(printable(f"{path.strength:.2f}  {' -> '.join(path.nodes)}") for path in paths), sep="\n")
@@ -78,9 +99,6 @@ def command(
 
     An interrupted search resumes when the same command is given again.
     """
-    from rich.console import Console
-    from rich.progress import Progress
-
     from lrejax.runtime import cache_folder, keep_compilations
 
     inputs = list(filter(None, (table, knowledge, after)))
@@ -104,9 +122,7 @@ def command(
     checkpoint = cache_folder() / "searches" / f"{fingerprint(_digest(table), target, quick, seed)}.npz"
     if checkpoint.exists():
         note("Resuming an interrupted search.")
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Searching", total=1)
+    with _progress() as progress:
         result = find_root_causes(
             fleet,
             target,
@@ -116,7 +132,7 @@ def command(
             unit=unit,
             seed=seed,
             checkpoint=checkpoint,
-            progress=lambda share: bar.update(task, completed=share),
+            progress=progress,
         )
     for line in wording.notes(result):
         note(printable(line))

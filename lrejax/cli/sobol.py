@@ -48,6 +48,9 @@ def command(
         list[str] | None,
         typer.Option(metavar="PATH", help="By default thrust, specific impulse and mixture ratio."),
     ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Study a firing at this time, not the steady point.")
+    ] = None,
     samples: Annotated[
         int, typer.Option(help="A power of two. Each costs two solves, and one per parameter.")
     ] = 1024,
@@ -55,19 +58,19 @@ def command(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the indices as CSV.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Find each parameter's share of the variance of an engine's steady outputs."""
+    """Find each parameter's share of the variance of an engine's outputs."""
     from lrejax.runtime import keep_compilations, use_cores
 
     refuse_overwriting(out, [Path(engine)])
     use_cores()
     keep_compilations()
     from lrejax.engine.engine import load_engine
-    from lrejax.rootcause.engine_sensitivity import USUAL_OUTPUTS, engine_bounds, engine_sobol
+    from lrejax.rootcause.engine_sensitivity import engine_bounds, engine_sobol
     from lrejax.telemetry.export import write_table
 
     loaded = load_engine(engine)
     bounds = engine_bounds(loaded, dict(map(_range, vary or ())))
-    indices = engine_sobol(loaded, bounds, output or USUAL_OUTPUTS, samples=samples, seed=seed)
+    indices = engine_sobol(loaded, bounds, output, time=at, samples=samples, seed=seed)
     if as_json:
         records = indices.to_pandas().reset_index().to_dict("records")
         print_json(
@@ -75,7 +78,7 @@ def command(
         )
     else:
         _print(indices)
-        print(f"From {indices.evaluations:,} steady solves, with 95% intervals.")
+        print(f"From {indices.evaluations:,} solves, with 95% intervals.")
     if out:
         write_table(indices.to_pandas(), out)
         note(f"Wrote {out}.")

@@ -1,4 +1,4 @@
-"""Sobol indices of an engine's steady point."""
+"""Sobol indices of an engine's steady point, or of one moment of its firing."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,12 +6,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from lrejax.engine.definition import at
 from lrejax.engine.engine import Engine
 from lrejax.engine.sensors import spread
 from lrejax.errors import InputError
 from lrejax.rootcause.sensitivity import Sobol, refuse_failures, refuse_large, sobol_design, sobol_indices
+from lrejax.simulation.firing import simulate
 from lrejax.simulation.steady import steady
 from lrejax.solvers.batching import batch
 from lrejax.units import to_si
@@ -62,24 +64,30 @@ def engine_bounds(
 def engine_sobol(
     engine: Engine,
     vary: Mapping[str, Range] | Sequence[str] | None = None,
-    outputs: Sequence[str] = USUAL_OUTPUTS,
+    outputs: Sequence[str] | None = None,
     *,
+    time: float | str | None = None,
     samples: int = 1024,
     seed: int = 0,
 ) -> Sobol:
-    """How much of each steady output's variance each parameter causes. `vary` is as in `engine_bounds`.
+    """How much of each output's variance each parameter causes. `vary` is as in `engine_bounds`.
 
-    One failed solve raises `SolveError`, with its cause and its point.
+    The outputs are those of the steady point, or of a firing at `time`. One failed solve raises
+    `SolveError`, with its cause and its point.
     """
-    bounds, outputs = engine_bounds(engine, vary), list(dict.fromkeys(outputs))
-    refuse_large(samples * (len(bounds) + 2), len(outputs))
+    usual = [path for path in USUAL_OUTPUTS if path in engine.design.network.outputs]
+    if not (paths := list(dict.fromkeys(outputs or usual))):
+        raise InputError(f"{engine.name} has no thrust. Name the outputs to study.")
+    bounds, times = engine_bounds(engine, vary), None if time is None else np.array([to_si(time, "s")])
+    refuse_large(samples * (len(bounds) + 2), len(paths))
     design = sobol_design(bounds, samples, seed)
 
     def solve(changes: dict[str, jax.Array]) -> tuple[jax.Array, Any]:
-        point = steady(engine.set(changes), outputs=outputs)
-        return jnp.stack([point[path] for path in outputs]), point.status
+        built = engine.set(changes)
+        result = steady(built, outputs=paths) if times is None else simulate(built, times, outputs=paths)
+        return jnp.hstack([result[path] for path in paths]), result.status
 
     values, status = batch(solve, dict(zip(bounds, design.T, strict=True)))
     first = jax.tree.map(lambda leaf: leaf[status.ok.argmin()], status)
     refuse_failures(design, list(bounds), ~status.ok, first.message)
-    return sobol_indices(values, list(bounds), outputs, resolution=_SOLVE_RESOLUTION, seed=seed)
+    return sobol_indices(values, list(bounds), paths, resolution=_SOLVE_RESOLUTION, seed=seed)

@@ -83,3 +83,12 @@ def test_the_command_shares_variance_as_the_slopes_do(cli):
     done = cli("sobol", "pressure_fed", *(f"--vary={path}=1%" for path in paths), "--output=thrust", "--json")
     totals = [row["total"] for row in json.loads(done.stdout)["indices"]]
     np.testing.assert_allclose(totals, squares / squares.sum(), atol=0.01)
+
+
+def test_a_moment_of_a_firing():
+    plant, vary = (
+        lrejax.load_engine("pressurization"),
+        {"bottle.initial_pressure": "1 %", "solenoid.band": "1 %"},
+    )
+    indices = lrejax.engine_sobol(plant, vary, ["bottle.pressure"], time="100 ms", samples=256)
+    np.testing.assert_allclose(indices.total, [[1, 0]], atol=0.02)
