@@ -13,6 +13,7 @@ from PIL import Image
 
 import lrejax
 from lrejax.components import Chamber, Jacket, Pump, Shaft, Tank, Valve
+from lrejax.engine.catalog import built_in_plants
 from lrejax.report.figures import COLOURS
 from lrejax.report.schematic import schematic
 from lrejax.runtime import keep_compilations
@@ -27,7 +28,7 @@ def panels(engine):
     def each(kind, quantity):
         return [f"{name}.{quantity}" for name, part in design.network.parts.items() if part.is_a(kind)]
 
-    if not each(Chamber, "pressure"):
+    if engine.name in built_in_plants() or not each(Chamber, "pressure"):
         return [(name, sensor.unit, [sensor.path]) for name, sensor in design.sensors.items()]
     feeds = each(Pump, "outlet_pressure") or [
         name for name in design.sensors if name.endswith("pressure") and name not in each(Chamber, "pressure")

@@ -11,6 +11,7 @@ from lrejax.components.declarations import Port
 from lrejax.engine.design import Design
 from lrejax.engine.engine import Engine
 from lrejax.engine.parts import Part
+from lrejax.engine.vehicle import VehicleDesign
 from lrejax.errors import unknown_name
 from lrejax.report.layout import Box, Wire, lay_out
 from lrejax.report.symbols import ARROW, Symbol, symbol_of
@@ -38,6 +39,7 @@ _STYLES = {
 _INK, _FAINT, _MARK = "#1c2530", "#6b7785", "#ffe066"
 _ENTRIES, _EXITS = ("inlet", "upstream"), ("outlet", "downstream")
 _MARGIN, _LETTER, _LEAST_WIDTH = 20, 6.7, 520
+_MOUTH = 10  # between the different fluids that enter one place
 _SIDE = 9  # how far beside a symbol a shaft, heat path or signal turns
 
 
@@ -57,16 +59,17 @@ class _Item:
 def schematic(engine: Engine, marked: Iterable[str] = ()) -> str:
     """A self-contained SVG of the engine, with the tanks at the top and its design pressures and speeds.
 
-    `marked` names components to highlight. A path such as "turbine.efficiency" marks its component.
+    `marked` names components to highlight. A path such as "turbine.efficiency" marks its component. Of a
+    vehicle it draws one engine, with the marks of them all.
     """
-    design = engine.design
-    parts = design.network.parts
-    chosen = {path.partition(".")[0] for path in ([marked] if isinstance(marked, str) else marked)}
-    for name in sorted(chosen - parts.keys()):
-        raise unknown_name("component", name, parts)
+    design, title = engine.design, engine.name
+    chosen = {_owner(path, design) for path in ([marked] if isinstance(marked, str) else marked)}
+    if isinstance(design, VehicleDesign):
+        design, title = design.engine, f"{design.engine.name}, the engine of {title}"
+        chosen = {name.partition(".")[2] for name in chosen}
     items = {
         name: _item(name, design)
-        for name, part in parts.items()
+        for name, part in design.network.parts.items()
         if not issubclass(part.kind, Ambient | Redline)
     }
     wires = [*_pipes(items), *_couplings(items)]
@@ -77,7 +80,7 @@ def schematic(engine: Engine, marked: Iterable[str] = ()) -> str:
     lines = [*textwrap.wrap(design.definition.description, int(page / 6)), "Figures are at the design point."]
     top = 62 + 16 * len(lines)
     body = [
-        _text(0, 12, engine.name, 'font-size="16" font-weight="600"'),
+        _text(0, 12, title, 'font-size="16" font-weight="600"'),
         *(_text(0, 32 + 16 * row, line, f'fill="{_FAINT}"') for row, line in enumerate(lines)),
         f'<g transform="translate(0 {top - 26})">{legend}</g>',
         f'<g transform="translate({(page - width) // 2:g} {top})">',
@@ -90,12 +93,19 @@ def schematic(engine: Engine, marked: Iterable[str] = ()) -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{across}" height="{down}" role="img" '
         f'viewBox="0 0 {across} {down}" font-family="Helvetica, Arial, sans-serif" font-size="12">\n'
-        f"<title>Schematic of {_escaped(engine.name)}</title>\n"
+        f"<title>Schematic of {_escaped(title)}</title>\n"
         f'<rect width="{across}" height="{down}" fill="white"/>\n'
         f'<g transform="translate({_MARGIN} {_MARGIN})" fill="{_INK}" stroke-linejoin="round">\n'
         + "\n".join(body)
         + "\n</g>\n</svg>\n"
     )
+
+
+def _owner(path: str, design: Design) -> str:
+    owners = [name for name in design.network.parts if f"{path}.".startswith(f"{name}.")]
+    if not owners:
+        raise unknown_name("component", path.partition(".")[0], design.network.parts)
+    return max(owners, key=len)
 
 
 def _ends(part: Part) -> tuple[str | None, str | None]:
@@ -139,7 +149,6 @@ def _item(name: str, design: Design) -> _Item:
     box = Box(
         symbol.half_width, round(symbol.half_width + 6 + label), max(symbol.half_height, 10 * bool(note))
     )
-    box.mouth = 10 * part.is_a(Chamber)
     return _Item(name, part, _style_of(part, design.network.parts), note, symbol, box)
 
 
@@ -173,6 +182,8 @@ def _pipes(items: dict[str, _Item]) -> Iterator[Wire]:
         for source, target in ((entry, item), (item, exit_)):
             if source and target:
                 top, bottom = (target, source) if item.rising else (source, target)
+                if item.style not in (target.style, "leak"):
+                    target.box.mouth = _MOUTH
                 yield Wire(top.box, bottom.box, _STYLES[item.style].weight, item.style)
 
 

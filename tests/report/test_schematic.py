@@ -28,7 +28,7 @@ def wires(drawing, style):
 def test_every_component_has_a_place_of_its_own(name):
     engine = lrejax.load_engine(name)
     drawing = schematic(engine)
-    drawn, parts = components(drawing), engine.design.network.parts
+    drawn, parts = components(drawing), getattr(engine.design, "engine", engine.design).network.parts
     assert set(drawn) == {key for key, part in parts.items() if not issubclass(part.kind, Ambient | Redline)}
     for (x, y), (other_x, other_y) in itertools.combinations(map(place, drawn.values()), 2):
         assert abs(x - other_x) > 20 or abs(y - other_y) > 20
@@ -65,6 +65,13 @@ def test_flow_runs_down_the_page_unless_it_recirculates():
 def test_a_component_is_marked_by_its_name_or_a_path(marked):
     drawn = components(schematic(lrejax.load_engine("pressure_fed"), marked))
     assert [name for name, group in drawn.items() if "marked" in group.get("class")] == ["ox_valve"]
+
+
+def test_a_vehicle_shows_the_marks_of_its_engines():
+    drawn = components(
+        schematic(lrejax.load_engine("launch_vehicle"), ["engine_3.turbine.area", "autopilot"])
+    )
+    assert [name for name, group in drawn.items() if "marked" in group.get("class")] == ["turbine"]
 
 
 def test_a_misspelt_mark_is_named():
