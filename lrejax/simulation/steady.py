@@ -30,10 +30,10 @@ class SteadyModel:
     """
 
     def __init__(self, design: Design, held: tuple[str, ...]) -> None:
-        self.design, self.held, self.causes = design, held, causes_of(design)
         network = design.network
         if not network.unknowns:
             raise InputError(f"{design.name} has no steady point. Simulate it from rest.")
+        self.design, self.held, self.causes = design, held, causes_of(design)
         self.controls = [design.controls[path] for path in held]
         self.scalings = {path: state_scaling(network, path, design.point[path]) for path in network.unknowns}
         for path in self.controls:
