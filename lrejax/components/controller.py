@@ -1,5 +1,7 @@
 """A proportional-integral controller that trims valves."""
 
+import functools
+
 import jax.numpy as jnp
 
 from lrejax.components.base import Component, Scalar
@@ -47,16 +49,21 @@ class Controller(Loop, kind="controller"):
         """How far the output falls short of its set-point."""
         return self.command - self.measured / self.rated_value
 
+    @functools.cached_property
+    def _bounded_error(self) -> Scalar:
+        """A ratio of flows passes through infinity when a flow reverses."""
+        return self.error / jnp.sqrt(1 + self.error**2)
+
     @output("")
     def trim(self) -> Scalar:
         """What is added to the valves' commands."""
         own = self.integral
         if not self.settled:
-            own = self.engaged * (own + self.proportional_gain * self.error)
+            own = self.engaged * (own + self.proportional_gain * self._bounded_error)
         return own if self.leader is None else own + self.crossfeed * self.leader.trim
 
     def rates(self) -> dict[str, Scalar]:
-        wanted = self.integral_gain * self.error
+        wanted = self.integral_gain * self._bounded_error
         limited = wanted / jnp.sqrt(1 + (wanted / self.max_rate) ** 2)
         demands = [valve.command + self.trim for valve in self.attached("controller")]
         excess = sum(demand - jnp.clip(demand, 0, 1) for demand in demands)

@@ -13,16 +13,14 @@ from lrejax.components.valve import Valve
 _DRY_RESISTANCE = 0.1
 # The flow fades to nothing over about this pressure drop (Pa), and does not reverse.
 _REVERSAL = 2e4
-# The purge comes on as the valve closes past about this position.
-_PURGE_POSITION = 0.1
 
 
 class InjectorValve(Valve, kind="injector_valve"):
     """A valve, the manifold behind it and the injector's elements, as resistances in series.
 
     The manifold has no pressure of its own to integrate, so this is cheaper than a valve, a volume and an
-    injector. While it fills, the share `boil_off` × `fill` of its intake passes on as vapour; the rest follows
-    as `fill`⁸, so it primes abruptly. Once the valve is shut, a purge blows out what it holds.
+    injector. While it fills, the share `boil_off` × `fill` of its intake passes on as vapour; the rest
+    follows as `fill`⁸, so it primes abruptly. Once the valve is shut, a purge blows out what it holds.
     """
 
     injector_area = sized("m^2", "Effective area of the injector's elements")
@@ -30,6 +28,7 @@ class InjectorValve(Valve, kind="injector_valve"):
         "", "Share of the intake that boils while the manifold fills", 0.0, high=1.0, closed=True
     )
     purge_time = parameter("s", "Time constant with which the manifold empties", 0.3)
+    purge_position = parameter("", "The purge comes on as the valve closes past about this", 0.1, high=1.0)
     fill = state("", "priming", settled=lambda valve: 1.0, scale=1.0)
 
     failure_modes = Valve.failure_modes | {
@@ -72,7 +71,7 @@ class InjectorValve(Valve, kind="injector_valve"):
     def flow(self) -> Scalar:
         if self.settled:
             return self.intake
-        purged = self.mass / (self.purge_time * (1 + (self.position / _PURGE_POSITION) ** 8))
+        purged = self.mass / (self.purge_time * (1 + (self.position / self.purge_position) ** 8))
         return self.intake * (self.boil_off * self.fill + (1 - self.boil_off) * self._wetted) + purged
 
     def rates(self) -> dict[str, Scalar]:
