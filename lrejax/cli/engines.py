@@ -19,7 +19,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """List the built-in engines, or show one's file, parameters or faults."""
-    from lrejax.engine.catalog import built_in_engines, engine_text
+    from lrejax.engine.catalog import built_in_engines, built_in_plants, engine_text
 
     if name is not None and not (faults or parameters):
         print_json(tomllib.loads(engine_text(name))) if as_json else print(engine_text(name), end="")
@@ -27,7 +27,7 @@ def command(
     if name is None:
         if faults or parameters:
             raise InputError(f"Name an engine: {', '.join(built_in_engines())}, or a TOML file.")
-        files = {name: tomllib.loads(engine_text(name)) for name in built_in_engines()}
+        files = {name: tomllib.loads(engine_text(name)) for name in built_in_engines() + built_in_plants()}
         rows = [
             (name, file["description"], ", ".join(file.get("presets", ()))) for name, file in files.items()
         ]

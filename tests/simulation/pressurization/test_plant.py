@@ -12,7 +12,7 @@ import lrejax
 from lrejax.components.pressurant import PRESSURANTS
 from lrejax.simulation.pressurization import switch_times
 
-Peer = runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "cases" / "pressurization.py")["Peer"]
+Peer = runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "peers" / "pressurization.py")["Peer"]
 TIGHT = {"method": "DOP853", "rtol": 1e-11, "atol": 1e-13}
 HELIUM = PRESSURANTS["helium"]
 
