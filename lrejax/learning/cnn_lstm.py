@@ -1,0 +1,70 @@
+"""A convolution over time, an LSTM and a linear layer, which predict the next row from the last few.
+
+Training uses JAX, in float32. A trained network is plain arrays, and predicts with NumPy alone.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+WINDOW, KERNEL, STRIDE = 9, 3, 2
+FEATURES = 16
+POOL, BATCH = 4096, 32
+
+
+class CnnLstm(NamedTuple):
+    """Each layer is `[inputs + 1, outputs]`, with its bias in the last row."""
+
+    convolution: Any
+    gates: Any
+    readout: Any
+
+    def __call__(self, windows: Any) -> Any:
+        """`[example, WINDOW, channel]` to `[example, channel]`, in NumPy or JAX."""
+        xp = windows.__array_namespace__()
+
+        def layer(weights: Any, inputs: Any) -> Any:
+            return inputs @ weights[:-1] + weights[-1]
+
+        output = memory = xp.zeros((len(windows), FEATURES), dtype=windows.dtype)
+        for start in range(0, WINDOW - KERNEL + 1, STRIDE):
+            patch = windows[:, start : start + KERNEL].reshape(len(windows), -1)
+            inputs = xp.concatenate([xp.maximum(layer(self.convolution, patch), 0), output], axis=1)
+            new, *gates = xp.split(xp.tanh(layer(self.gates, inputs)), 4, axis=1)
+            admit, keep, show = ((gate + 1) / 2 for gate in gates)  # a sigmoid, by way of tanh
+            memory = keep * memory + admit * new
+            output = show * xp.tanh(memory)
+        return layer(self.readout, output)
+
+
+@functools.cache
+def _trainer() -> Callable[..., CnnLstm]:
+    import jax
+    import optax
+    from jax.flatten_util import ravel_pytree
+
+    def descend(network: CnnLstm, windows: Any, targets: Any, steps: Any) -> CnnLstm:
+        start, unravel = ravel_pytree(network)
+        adam = optax.adam(lambda step: (0.02 * (1 - step / steps)).astype(np.float32))
+
+        def step(index: Any, state: tuple[Any, Any]) -> tuple[Any, Any]:
+            x, y = (jax.lax.dynamic_slice_in_dim(a, index * BATCH % POOL, BATCH) for a in (windows, targets))
+            gradient = jax.grad(lambda vector: optax.huber_loss(unravel(vector)(x), y).mean())(state[0])
+            change, moments = adam.update(gradient, state[1])
+            return state[0] + change, moments
+
+        return unravel(jax.lax.fori_loop(0, steps, step, (start, adam.init(start)))[0])
+
+    return jax.jit(descend)
+
+
+def train_cnn_lstm(series: np.ndarray, ends: np.ndarray, steps: int, seed: int = 0) -> CnnLstm:
+    """Learns to predict the rows `ends` of `series[row, channel]`, each from the `WINDOW` before it."""
+    random, channels = np.random.default_rng(seed), series.shape[1]
+    shapes = (KERNEL * channels, FEATURES), (2 * FEATURES, 4 * FEATURES), (FEATURES, channels)
+    layers = (random.normal(0, 0.5 / np.sqrt(m), (m + 1, n)).astype(np.float32) for m, n in shapes)
+    examples = series[random.choice(ends, POOL)[:, None] + np.arange(-WINDOW, 1)].astype(np.float32)
+    trained = _trainer()(CnnLstm(*layers), examples[:, :-1], examples[:, -1], steps)
+    return CnnLstm(*(np.asarray(layer, float) for layer in trained))
