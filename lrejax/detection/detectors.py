@@ -10,7 +10,7 @@ from lrejax.detection.alignment import Alignment, share_a_shape
 from lrejax.detection.fitted import METHODS, Detector, load_detector
 from lrejax.detection.frames import Frames, Signal, Table, common_clock, usual_interval
 from lrejax.detection.good_runs import LEAST_ROWS, long_enough, shared_signals
-from lrejax.detection.methods.base import Method
+from lrejax.detection.methods.base import Faulty, Method
 from lrejax.detection.results import Band, Detection
 from lrejax.detection.threshold import Peaks, forward_peaks, held_out_peaks, run_peaks
 from lrejax.errors import InputError, unknown_name
@@ -26,15 +26,21 @@ MOST_VALUES = 1_000_000
 """Rows are averaged into frames until a typical good run has no more numbers than this."""
 
 
-def fit(runs: Iterable[Run], detector: str = DEFAULT, false_alarm_rate: float = 0.01) -> Detector:
+def fit(
+    runs: Iterable[Run],
+    detector: str = DEFAULT,
+    false_alarm_rate: float = 0.01,
+    faulty: Iterable[tuple[Run, float]] = (),
+) -> Detector:
     """Learns from good runs. `false_alarm_rate` is the chance that a fresh good run alarms at all.
 
+    `faulty` pairs runs with the onsets of their faults, for the detectors that learn from those too.
     The result's `notes` name the runs and channels set aside, and say if the runs are too few for that rate.
     """
     runs = [runs] if isinstance(runs, Run) else list(runs)
     if not runs or not all(isinstance(run, Run) for run in runs):
         raise InputError("Give one or more good runs to learn from, as lrejax.read returns them.")
-    return _fit(runs, detector, false_alarm_rate, continues=False)
+    return _fit(runs, detector, false_alarm_rate, list(faulty), continues=False)
 
 
 def fit_first(run: Run, rows: int, detector: str = DEFAULT, false_alarm_rate: float = 0.01) -> Detector:
@@ -45,16 +51,29 @@ def fit_first(run: Run, rows: int, detector: str = DEFAULT, false_alarm_rate: fl
             f"Cannot learn from the first {rows} rows of {run.name}, which has {len(clock)}. "
             f"Learning takes at least {LEAST_ROWS}, and some must be left to check."
         )
-    return _fit([run.window(-np.inf, clock[rows - 1])], detector, false_alarm_rate, continues=True)
+    return _fit([run.window(-np.inf, clock[rows - 1])], detector, false_alarm_rate, [], continues=True)
 
 
-def _fit(runs: Sequence[Run], name: str, rate: float, continues: bool) -> Detector:
+def check_rate(rate: float) -> None:
+    if not 0 < rate < 1:
+        raise InputError(f"The false-alarm rate must lie between 0 and 1, such as 0.01 for 1%, not {rate}.")
+
+
+def _fit(
+    runs: Sequence[Run], name: str, rate: float, faulty: Sequence[tuple[Run, float]], continues: bool
+) -> Detector:
     """`continues` says that the one run is the start of the log that will be checked."""
     if name not in METHODS:
         raise unknown_name("detector", name, METHODS)
-    if not 0 < rate < 1:
-        raise InputError(f"The false-alarm rate must lie between 0 and 1, such as 0.01 for 1%, not {rate}.")
+    check_rate(rate)
     method, notes = METHODS[name], list[str]()
+    if faulty and not method.supervised:
+        learners = " and ".join(key for key, each in METHODS.items() if each.supervised)
+        raise InputError(
+            f"The {name} detector learns from good runs alone. Only {learners} take faulty ones."
+        )
+    if method.supervised and not faulty:
+        notes.append(f"With no faulty runs, {name} cannot learn which way faults move the channels.")
     signals, runs = shared_signals(long_enough(runs, notes), notes)
     clocks = [common_clock([run[signal.name] for signal in signals]) for run in runs]
     stride = math.ceil(np.median([len(clock) for clock in clocks]) * len(signals) / MOST_VALUES)
@@ -62,30 +81,48 @@ def _fit(runs: Sequence[Run], name: str, rate: float, continues: bool) -> Detect
     if stride > 1:
         notes.append(f"The logs are long, so every {stride} rows ({interval:.3g} s) are averaged into one.")
     frames = [Table(run, signals, interval).frames() for run in runs]
+    faults = [_faulty(run, onset, signals, interval) for run, onset in faulty]
 
-    alignment, model, peaks = _learn(method, frames, interval, continues)
+    alignment, model, peaks = _learn(method, frames, faults, interval, continues)
     if len(runs) > 1 and (odd := peaks.outliers()):
         notes += [f"Set aside {runs[index].name}: it is far from the other good runs." for index in odd]
         kept = [index for index in range(len(runs)) if index not in odd]
         runs, frames = [runs[index] for index in kept], [frames[index] for index in kept]
-        alignment, model, peaks = _learn(method, frames, interval, continues)
+        alignment, model, peaks = _learn(method, frames, faults, interval, continues)
     names = tuple(run.name for run in runs)
     limits = peaks.limits(rate) if len(runs) > 1 else peaks.stretch_limits()
     notes += [LONE_START] if continues else _support(names, peaks, rate)
     if len(runs) == 1 and alignment is None:
         notes += _drifting(model, frames[0], signals)
+    if unwatched := ", ".join(signals[index].name for index in model.unwatched()):
+        notes.append(f"These have no weight, so a fault in them alone will not show: {unwatched}.")
     return Detector(name, signals, interval, stride, model, alignment, limits, rate, names, tuple(notes))
 
 
+def _faulty(run: Run, onset: float, signals: Sequence[Signal], interval: float) -> Faulty:
+    frames = Table(run, signals, interval).frames()
+    if len(frames) < LEAST_ROWS or not frames.time[0] <= onset <= frames.time[-2]:
+        raise InputError(
+            f"Cannot learn from a fault at {onset:g} s in {run.name}. Give an onset within the log, "
+            f"on its own clock, and a log of at least {LEAST_ROWS} rows."
+        )
+    return Faulty(frames, max(1, int(np.searchsorted(frames.time, onset))))
+
+
 def _learn(
-    method: type[Method], runs: list[Frames], interval: float, continues: bool
+    method: type[Method], runs: list[Frames], faults: list[Faulty], interval: float, continues: bool
 ) -> tuple[Alignment | None, Method, Peaks]:
     alignment, runs = _aligned(runs, interval, continues) if method.aligns else (None, runs)
-    model = method.learn(runs)
+    if alignment is not None:
+        phases = [alignment.phase(run.phase, [run.values], interval) for run, _ in faults]
+        faults = [
+            Faulty(replace(f.run, phase=phase), f.onset) for f, phase in zip(faults, phases, strict=True)
+        ]
+    model = method.learn_with_faults(runs, faults)
     if len(runs) > 1:
-        peaks = held_out_peaks(method, runs)
+        peaks = held_out_peaks(model, runs, faults)
     else:  # The first half of a lone firing says nothing of its second.
-        peaks = forward_peaks(method, runs[0]) if continues or not runs[0].aligned else []
+        peaks = forward_peaks(model, runs[0], faults) if continues or not runs[0].aligned else []
         peaks.append(run_peaks(model, runs[0]))
     return alignment, model, Peaks.of(model, peaks, runs[0].values.shape[1])
 

@@ -59,6 +59,7 @@ class Explainer:
             previous = stop
 
     def _deviation(self, earliest: int, start: int, stop: int) -> Finding:
+        stop = self._end_of_growth(start, stop) if self.model.accumulates else stop
         onset = self._onset(earliest, start, stop)
         peak = start + int(np.nanargmax(self.score[start:stop]))
         first = max(onset, peak - EXAMINED // 2)
@@ -75,6 +76,12 @@ class Explainer:
             "; ".join(clauses) + ".",
             {"score": float(self.score[peak]), "alarm_time": float(self.table.time[start])},
         )
+
+    def _end_of_growth(self, start: int, stop: int) -> int:
+        """A sum stays above its limit long after a departure ends, but stops growing then."""
+        sums = np.fmax.accumulate(self.score[start:stop]) ** 2
+        growth = np.diff(sums, prepend=1.0)
+        return start + 1 + int(np.flatnonzero(growth >= 0.25 * np.median(growth[growth > 0]))[-1])
 
     def _involved(self, start: int, stop: int, departures: np.ndarray) -> list[int]:
         """The channels that alarm, by how strongly they do and how far they are from the good runs.

@@ -10,8 +10,14 @@ from lrejax import storage
 from lrejax.detection.alignment import Alignment
 from lrejax.detection.explanation import Explainer
 from lrejax.detection.frames import Signal, Table
+from lrejax.detection.methods.arma import Arma
+from lrejax.detection.methods.band import RvmBand
 from lrejax.detection.methods.base import Method, channel_scores
+from lrejax.detection.methods.cusum import Cusum
 from lrejax.detection.methods.envelope import Envelope
+from lrejax.detection.methods.fused import Fusion
+from lrejax.detection.methods.lssvm import Lssvm
+from lrejax.detection.methods.network import Network
 from lrejax.detection.methods.pca import Pca
 from lrejax.detection.methods.redline import Redline
 from lrejax.detection.results import Band, Detection, Skipped
@@ -20,7 +26,17 @@ from lrejax.errors import InputError
 from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.run import Run
 
-METHODS: dict[str, type[Method]] = {"envelope": Envelope, "pca": Pca, "redline": Redline}
+METHODS: dict[str, type[Method]] = {
+    "envelope": Envelope,
+    "pca": Pca,
+    "redline": Redline,
+    "fusion": Fusion,
+    "cusum": Cusum,
+    "rvm": RvmBand,
+    "arma": Arma,
+    "lssvm": Lssvm,
+    "cnn-lstm": Network,
+}
 
 FORMAT = 1
 LEAST_ROWS = 5
@@ -52,6 +68,14 @@ class Detector:
     @property
     def channels(self) -> tuple[str, ...]:
         return tuple(signal.name for signal in self.signals)
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """What the method learnt, such as fusion's weights: each a number, or a number by channel."""
+        return {
+            name: dict(zip(self.channels, value.tolist(), strict=True)) if np.ndim(value) else value
+            for name, value in self.model.figures().items()
+        }
 
     def check(self, run: Run, align: bool = True) -> Detection:
         """Scores a run. Raises `InputError` if it lacks a learnt channel or has it in an unrelated unit.

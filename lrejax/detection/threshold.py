@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lrejax.detection.frames import Frames
-from lrejax.detection.methods.base import Method
+from lrejax.detection.methods.base import Faulty, Method
 
 STRETCHES = 4
 MARGIN = 1.15
@@ -18,21 +18,23 @@ LARGEST_MARGIN = 1.5
 OUTLIER = 3.0
 
 
-def held_out_peaks(method: type[Method], runs: Sequence[Frames]) -> list[Mapping[str, np.ndarray]]:
+def held_out_peaks(
+    whole: Method, runs: Sequence[Frames], faults: Sequence[Faulty]
+) -> list[Mapping[str, np.ndarray]]:
     """Each run's highest value of each statistic on each channel, under a model learnt from other runs."""
     size = sum(run.values.size for run in runs)
-    folds = min(len(runs), int(np.clip(2_000_000 // size, 4, 10)))
+    folds = min(len(runs), whole.most_folds, int(np.clip(2_000_000 // size, 4, 10)))
     peaks: dict[int, Mapping[str, np.ndarray]] = {}
     for fold in range(folds):
-        model = method.learn([run for index, run in enumerate(runs) if index % folds != fold])
+        model = whole.relearn([run for index, run in enumerate(runs) if index % folds != fold], faults)
         peaks |= {index: run_peaks(model, runs[index]) for index in range(fold, len(runs), folds)}
     return [peaks[index] for index in range(len(runs))]
 
 
-def forward_peaks(method: type[Method], run: Frames) -> list[Mapping[str, np.ndarray]]:
+def forward_peaks(whole: Method, run: Frames, faults: Sequence[Faulty]) -> list[Mapping[str, np.ndarray]]:
     """The same for each stretch of one run's second half, under a model of what came before."""
     cuts = np.linspace(len(run) // 2, len(run), STRETCHES + 1).astype(int)
-    models = (method.learn([run.head(cut)]) for cut in cuts[:-1])
+    models = (whole.relearn([run.head(cut)], faults) for cut in cuts[:-1])
     return [run_peaks(model, run.head(cuts[k + 1]), cuts[k]) for k, model in enumerate(models)]
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +24,13 @@ def channel_scores(scorer: Scorer, limits: np.ndarray, phase: np.ndarray, values
     return np.where(np.isnan(values), np.nan, np.fmax.reduce(statistics, initial=0.0))
 
 
+class Faulty(NamedTuple):
+    """A run whose fault is present from the row `onset`, which is never the first."""
+
+    run: Frames
+    onset: int
+
+
 class Method(ABC):
     """A frozen dataclass whose fields are all arrays, so that it can be stored as it is."""
 
@@ -32,6 +39,15 @@ class Method(ABC):
 
     averages: ClassVar[bool] = False
     """Whether scores rest on averages over time, which a log of a lower rate makes noisier."""
+
+    accumulates: ClassVar[bool] = False
+    """Whether scores are roots of sums, which grow while a fault lasts and fall only slowly after it."""
+
+    supervised: ClassVar[bool] = False
+    """Whether it can learn from faulty runs too."""
+
+    most_folds: ClassVar[int] = 10
+    """How many times it may be learnt again to set limits."""
 
     usual_limit: ClassVar[float]
     """The statistics' limit if there are too few good runs to set one. More runs can halve it."""
@@ -45,6 +61,23 @@ class Method(ABC):
     @abstractmethod
     def learn(cls, runs: Sequence[Frames]) -> Self:
         """Learns from one or more good runs."""
+
+    @classmethod
+    def learn_with_faults(cls, runs: Sequence[Frames], faults: Sequence[Faulty]) -> Self:
+        """For a `supervised` method to override."""
+        return cls.learn(runs)
+
+    def relearn(self, runs: Sequence[Frames], faults: Sequence[Faulty]) -> Self:
+        """Learns from fewer runs, to score the others. It may keep settings that took a search to find."""
+        return self.learn_with_faults(runs, faults)
+
+    def unwatched(self) -> np.ndarray:
+        """The channels that the scores do not depend on."""
+        return np.empty(0, int)
+
+    def figures(self) -> dict[str, Any]:
+        """What was learnt that a user may want to see: numbers, and arrays with an entry per channel."""
+        return {}
 
     @abstractmethod
     def scorer(self) -> Scorer:

@@ -12,6 +12,20 @@ from lrejax.detection.methods.base import Method, Scorer
 PERSISTENCE = 3
 
 
+class Persistence:
+    """The least of each score and those just before it, block after block."""
+
+    def __init__(self, columns: int) -> None:
+        self._recent = np.zeros((PERSISTENCE - 1, columns))
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        history = np.concatenate([self._recent, np.nan_to_num(scores)])
+        self._recent = history[len(scores) :]
+        for lag in range(PERSISTENCE - 1):
+            scores = np.minimum(scores, history[lag : lag + len(scores)])
+        return scores
+
+
 @dataclass(frozen=True, eq=False)
 class Redline(Method):
     """The score is the distance from the middle of the good runs' range, in half-ranges."""
@@ -32,18 +46,8 @@ class Redline(Method):
         return cls((low + high) / 2, (high - low) / 2 + least_spread(values))
 
     def scorer(self) -> Scorer:
-        recent = np.zeros((PERSISTENCE - 1, len(self.middle)))
-
-        def score(phase: np.ndarray, values: np.ndarray) -> np.ndarray:
-            nonlocal recent
-            distance = np.abs(values - self.middle) / self.half_range
-            history = np.concatenate([recent, np.nan_to_num(distance)])
-            recent = history[len(values) :]
-            for lag in range(PERSISTENCE - 1):
-                distance = np.minimum(distance, history[lag : lag + len(values)])
-            return distance[None]
-
-        return score
+        persistent = Persistence(len(self.middle))
+        return lambda phase, values: persistent(np.abs(values - self.middle) / self.half_range)[None]
 
     def expected(self, phase: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = (len(phase), 1)

@@ -1,0 +1,159 @@
+"""`Watch`: alarms from lines of text as they arrive, through late, missing and malformed rows."""
+
+import codecs
+import io
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lrejax.detection.fitted import Detector
+from lrejax.detection.live_rows import RowReader
+from lrejax.detection.stream import Stream
+from lrejax.errors import InputError
+from lrejax.telemetry.channel_map import ChannelMap
+
+READ_BYTES = 1 << 16
+LONGEST_LINE = 1 << 20
+QUIET_FRAMES = 50
+"""An alarm is over once this many frames in a row are below the threshold."""
+
+LEAP = 5
+"""A row more than this many intervals after the last is believed only if the next one follows it."""
+
+RESTART_ROWS = 100
+"""So many late rows in a row, themselves in order, mean that the clock has restarted."""
+
+RATE_ROWS = 50
+MOST_NOTES = 5
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """`kind` is `deviation`, or `no_data` if no channel has a reading. The highest channel is first."""
+
+    kind: str
+    time: float
+    score: float
+    channels: tuple[str, ...]
+
+
+def waiting_lines(source: io.BufferedIOBase, encoding: str = "utf-8-sig") -> Iterator[list[str]]:
+    """The whole lines that have arrived, each time that any have. An endless line is cut short."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+    rest = ""
+    while chunk := source.read1(READ_BYTES):
+        *lines, rest = (rest[:LONGEST_LINE] + decoder.decode(chunk)).split("\n")
+        yield lines
+    yield (rest + decoder.decode(b"", final=True)).split("\n")
+
+
+class Watch:
+    """Give `feed` whatever lines are waiting: the more there are, the less each costs.
+
+    `troubles` counts what was wrong with the rows, and `note` is told of the first few of each kind.
+    """
+
+    def __init__(
+        self,
+        detector: Detector,
+        channels: ChannelMap | None = None,
+        start: float | None = None,
+        note: Callable[[str], None] = lambda message: None,
+    ) -> None:
+        self._detector, self._start, self._note = detector, start, note
+        self._interval = detector.interval / detector.stride
+        self._reader = RowReader(detector.channels, self._interval, channels or ChannelMap(), self._report)
+        self._stream: Stream | None = None
+        self._last = self._last_late = -np.inf
+        self._late_rows, self._quiet, self._kind = 0, 0, ""
+        self._leap: tuple[float, np.ndarray] | None = None
+        self._first_times: list[float] = []
+        self._patience = np.array([QUIET_FRAMES * s.interval / self._interval for s in detector.signals])
+        self._heard, self._silent = np.zeros(len(self._patience), int), np.zeros(len(self._patience), bool)
+        self.rows = self.alarms = 0
+        self.troubles = Counter[str]()
+
+    def feed(self, lines: Iterable[str]) -> list[Alarm]:
+        """The alarms that begin in these lines."""
+        alarms: list[Alarm] = []
+        kept: list[tuple[float, np.ndarray]] = []
+        times, rows = self._reader.read(lines)
+        for time, row in zip(times.tolist(), rows, strict=True):
+            if self._late_rows >= RESTART_ROWS and time <= self._last:
+                alarms += self._score(kept)
+                self._report("clock restarts", f"The clock went back to {time:g} s. A new run starts there.")
+                kept, self._stream, self._last, self._kind, self._leap = [], None, -np.inf, "", None
+            kept += self._in_order(time, row)
+        return alarms + self._score(kept)
+
+    def _in_order(self, time: float, row: np.ndarray) -> list[tuple[float, np.ndarray]]:
+        """The rows that this one lets through. One wrong time far ahead must not make all others late."""
+        if time <= self._last:
+            self._late_rows, self._last_late = self._late_rows * (time > self._last_late) + 1, time
+            self._report("late rows", f"Left out the row at {time:g} s, which came after {self._last:g} s.")
+            return []
+        passed, leap, self._leap, self._late_rows = [], self._leap, None, 0
+        if leap and leap[0] < time:
+            self._report("gaps", f"No rows came from {self._last:g} to {leap[0]:g} s.")
+            passed, self._last = [leap], leap[0]
+        elif leap:
+            self._report("early rows", f"Left out the row at {leap[0]:g} s, which came before {time:g} s.")
+        if LEAP * self._interval < time - self._last < np.inf:
+            self._leap = time, row
+            return passed
+        self._last = time
+        return [*passed, (time, row)]
+
+    def _score(self, kept: list[tuple[float, np.ndarray]]) -> list[Alarm]:
+        if not kept:
+            return []
+        times, rows = zip(*kept, strict=True)
+        self._check_rate(times)
+        self._stream = self._stream or self._detector.stream(self._start, self._reader.units)
+        self.rows += len(times)
+        clock, scores = self._stream.push_block(times, rows)
+        alarms = []
+        for index, score in enumerate(np.fmax.reduce(scores, axis=1).tolist()):
+            kind = "" if score <= 1 else "deviation" if score > 1 else "no_data"
+            self._quiet = 0 if kind else self._quiet + 1
+            if kind and self._kind not in (kind, "deviation"):
+                order = np.argsort(-scores[index], kind="stable")
+                names = tuple(self._stream.channels[i] for i in order if scores[index, i] > 1)
+                alarms.append(Alarm(kind, float(clock[index]), score, names))
+                self._kind = kind
+            elif self._kind and self._quiet == QUIET_FRAMES:
+                self._note(f"The alarm is over at {clock[index]:g} s.")
+                self._kind = ""
+        self.alarms += len(alarms)
+        self._check_readings(rows)
+        return alarms
+
+    def _check_readings(self, rows: tuple[np.ndarray, ...]) -> None:
+        """Names a channel that has gone silent, since the others' scores would not show it."""
+        known = np.isfinite(rows)
+        newest = self.rows - np.argmax(known[::-1], axis=0)
+        self._heard = np.where(known.any(axis=0), newest, self._heard)
+        silent = self.rows - self._heard > self._patience
+        for index in np.flatnonzero(silent & ~self._silent):
+            self._report("silent channels", f"{self._detector.channels[index]} has stopped giving readings.")
+        self._silent = silent
+
+    def _check_rate(self, times: tuple[float, ...]) -> None:
+        """Windows are counted in rows, so at another rate the limits would not hold."""
+        if len(self._first_times) < RATE_ROWS:
+            self._first_times += times[:RATE_ROWS]
+            if len(self._first_times) >= RATE_ROWS:
+                interval = np.median(np.abs(np.diff(self._first_times)))
+                if not 1 / 1.5 < interval / self._interval < 1.5:
+                    raise InputError(
+                        f"Rows are {interval:.3g} s apart, and the good runs' were {self._interval:.3g} s. "
+                        "Check the unit of the time column, or learn from logs of this rate."
+                    )
+
+    def _report(self, kind: str, message: str) -> None:
+        if kind:
+            self.troubles[kind] += 1
+        if self.troubles[kind] <= MOST_NOTES:
+            self._note(message + f" Further {kind} are only counted." * (self.troubles[kind] == MOST_NOTES))
