@@ -43,7 +43,7 @@ class Nozzle(Branch, kind="nozzle"):
     @output("N")
     def thrust(self) -> Scalar:
         gas, exit_area = self.inlet, self.area_ratio * self.rated_throat_area
-        separated = _SEPARATED * self.throat_area * jnp.maximum(self.pressure_drop, 0)
+        separated = self.efficiency * _SEPARATED * self.throat_area * jnp.maximum(self.pressure_drop, 0)
         if not isinstance(gas.fluid, CombustionGas):
             return separated
         coefficient = gas.fluid.nozzle(self.built["area_ratio"]).thrust_coefficient(

@@ -9,6 +9,7 @@ from scipy.optimize import lsq_linear
 from lrejax.components import Pump, Tank, Turbine, Volume
 from lrejax.engine.network import Network
 from lrejax.engine.parts import flow_order
+from lrejax.engine.pressure_guess import guess_pressures, rough_flow
 from lrejax.errors import InputError
 from lrejax.thermo.fluids import CombustionGas
 
@@ -63,34 +64,13 @@ class Guess:
         return np.array([entering - leaving for entering, leaving in ends], float)
 
     def _pressures(self) -> None:
-        """Pressures that the file leaves open lie evenly between their neighbours'."""
         stated = {
             path.removesuffix(".pressure"): x
             for path, x in (self.values | dict(self.targets)).items()
             if path.endswith(".pressure")
         }
-        rows, sides = [], []
-        for name, part in self.branches.items():
-            inlet, outlet = part.ports["inlet"], part.ports["outlet"]
-            if (
-                inlet in stated
-                and outlet in stated
-                and (stated[outlet] > stated[inlet]) != part.is_a(Pump)
-                or stated.get(inlet, 0) == stated.get(outlet)
-            ):
-                raise InputError(
-                    f"design: The pressure must {'rise' if part.is_a(Pump) else 'fall'} across {name}, but it "
-                    f"goes from {stated[inlet]:g} Pa in {inlet} to {stated[outlet]:g} Pa in {outlet}."
-                )
-            # Most of a feed's pressure is spent at its end, and a pump's rise is unknown.
-            weight = 1e-3 if part.is_a(Pump) else 0.4 if outlet == "ambient" else 1.0
-            rows.append(
-                [weight * ((name == outlet) - (name == inlet)) for name in self.volumes if name not in stated]
-            )
-            sides.append(weight * (stated.get(inlet, 0) - stated.get(outlet, 0)))
-        found = iter(np.linalg.lstsq(np.array(rows), sides)[0])
-        for name in self.volumes:
-            self.values[f"{name}._pressure"] = stated[name] if name in stated else next(found)
+        self.pressures = guess_pressures(self.network, stated, self.volumes)
+        self.values |= {f"{name}._pressure": self.pressures[name] for name in self.volumes}
 
     def _flows(self) -> tuple[np.ndarray, np.ndarray]:
         """The flows of oxidiser and of fuel in each branch that best fit conservation and the design."""
@@ -112,16 +92,8 @@ class Guess:
                 rows.append(((1 - share) * single, share * single, 0.0, 100.0))
             if (flow := self.targets.get(f"{name}.flow")) is not None:
                 rows.append((single, single, flow, 10.0))
-            elif area := self.values.get(f"{name}.area"):
-                inlet, outlet = (
-                    self._pressure(self.branches[name].ports[port]) for port in ("inlet", "outlet")
-                )
-                density = 1.0 if share is None else facts["fluid"].propellant.density
-                rows.append((single, single, area * np.sqrt(2 * density * abs(inlet - outlet)), 0.1))
-            elif area := self.values.get(f"{name}.throat_area"):
-                rows.append(
-                    (single, single, area * self._pressure(self.branches[name].ports["inlet"]) / 1600, 1.0)
-                )
+            elif (flow := rough_flow(self.network, name, self.pressures)) is not None:
+                rows.append((single, single, flow, 0.1))
             # Without other figures, parallel paths share a flow evenly.
             rows += [(single, none, 0.0, 1e-3), (none, single, 0.0, 1e-3)]
         rows += [

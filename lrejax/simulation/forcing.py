@@ -16,6 +16,7 @@ from jax import Array, lax
 
 from lrejax.components.base import Scalar
 from lrejax.engine.faults import SHORTEST_RAMP, Fault
+from lrejax.solvers.kernel import rows
 
 _NEVER = 1e9  # s
 
@@ -41,9 +42,9 @@ def _piece(times: Array, values: Array, time: Array) -> tuple[Callable[[Array], 
         after = jnp.sum(times <= time, axis=1, keepdims=True)
     else:
         search = functools.partial(jnp.searchsorted, side="right")
-        rows = jax.vmap(search, (0, None))
+        by_row = jax.vmap(search, (0, None))
         shared = times.shape[2] == 1
-        after = (rows(times[..., 0], time) if shared else jax.vmap(rows, (2, 0), 1)(times, time))[:, None]
+        after = (by_row(times[..., 0], time) if shared else jax.vmap(by_row, (2, 0), 1)(times, time))[:, None]
     after = jnp.clip(after, 1, times.shape[1] - 1)
     t0, t1, v0, v1 = (
         jnp.take_along_axis(x, after - back, axis=1, mode="clip")[:, 0]
@@ -67,17 +68,12 @@ def forcing(drive: Drive, time: Array) -> tuple[Callable[[Array], list[Array]], 
     """The arguments of `Layout.apply` as a smooth function of time from `time`, and until when it holds."""
     scheduled, until = _piece(drive.times, drive.values, time)
     if (faults := drive.faults) is None:
-        return lambda t: [*drive.parameters, *scheduled(t)], until
+        return lambda t: [*drive.parameters, *rows(scheduled(t))], until
     share, change = presence(faults, time)
 
     def at(t: Array) -> list[Array]:
-        return [
-            *drive.parameters,
-            *scheduled(t),
-            *faults.code,
-            *1 + (faults.factor - 1) * share(t),
-            *faults.offset * share(t),
-        ]
+        changes = [*rows(1 + (faults.factor - 1) * share(t)), *rows(faults.offset * share(t))]
+        return [*drive.parameters, *rows(scheduled(t)), *faults.code, *changes]
 
     return at, jnp.minimum(until, change)
 
@@ -126,10 +122,9 @@ class Layout:
             spare = longest + 1 - len(knots)
             times.append(jnp.concatenate([np.array([-_NEVER]), knots, _NEVER + np.arange(spare)]))
             values.append(jnp.pad(levels, (1, spare), mode="edge"))
-        rows = (jnp.stack(row) if row else jnp.zeros((0, 2)) for row in (times, values))
-        return Drive(
-            [jnp.asarray(parameters[path], float) for path in self.paths], next(rows), next(rows), stacked
-        )
+        tables = (jnp.stack(table) if table else jnp.zeros((0, 2)) for table in (times, values))
+        base = [jnp.asarray(parameters[path], float) for path in self.paths]
+        return Drive(base, next(tables), next(tables), stacked)
 
     def _delayed(self, path: str, knots: Array, parameters: Mapping[str, Any], faults: Fault | None) -> Array:
         if (delay_path := f"{path.partition('.')[0]}.delay") not in parameters:

@@ -9,10 +9,11 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from lrejax.errors import InputError
+from lrejax.solvers.chunking import on_cpu
+from lrejax.solvers.lanes import CPU_LANES
 
-# Members per device and chunk: as many as keep the results under this size, within these bounds.
-_BYTES = {"cpu": 2**25, "accelerator": 2**31}
-_FEWEST, _MOST = 64, {"cpu": 8192, "accelerator": 2**20}
+# Members per device and chunk: as many as keep the results under so many bytes, and at most so many.
+_CPU_LIMITS, _GPU_LIMITS = (2**25, 2**14), (2**31, 2**20)
 
 
 @functools.lru_cache(maxsize=32)
@@ -34,9 +35,9 @@ def chunks(function: Callable[..., Any], *arguments: Any, size: int | None = Non
     if size is None:
         member = (jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype) for leaf in leaves)
         results = jax.tree.leaves(single.eval_shape(*structure.unflatten(member)))  # type: ignore[attr-defined]
-        kind = "cpu" if jax.default_backend() == "cpu" else "accelerator"
-        fitting = _BYTES[kind] // sum(result.size * result.dtype.itemsize for result in results)
-        size = min(max(fitting // _FEWEST, 1) * _FEWEST, _MOST[kind])
+        room, most = _CPU_LIMITS if on_cpu() else _GPU_LIMITS
+        fitting = room // sum(result.size * result.dtype.itemsize for result in results)
+        size = min(max(fitting // CPU_LANES, 1) * CPU_LANES, most)
     step = min(size, -(-count // devices)) * devices
 
     def launch(first: int) -> Any:

@@ -1,6 +1,7 @@
 """`Kernel`: a function of many scalars as one elementwise JAX operation with many results."""
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -11,10 +12,13 @@ from jax import Array
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from lrejax.solvers.chunking import in_chunks, on_cpu
 from lrejax.solvers.graph import Graph
 from lrejax.solvers.kernel_loops import plan_stretches, run_stretches
 
 Mask = tuple[bool, ...]
+# Elements per pass on a CPU, so that the values between loops stay in its cache.
+_CHUNK = 256
 
 
 class Kernel:
@@ -38,7 +42,14 @@ class Kernel:
         return Graph(self.function, self.arity, differentiable=False)
 
     def _run(self, *arguments: Array) -> list[Array]:
-        return run_stretches(self.graph, plan_stretches(self.graph), arguments)
+        run = functools.partial(run_stretches, self.graph, plan_stretches(self.graph))
+        shape = jnp.broadcast_shapes(*(argument.shape for argument in arguments))
+        if not on_cpu() or math.prod(shape) <= 4 * _CHUNK or self.arity == 1:
+            return run(arguments)
+        axis = next(axis for axis in range(-len(shape), 0) if shape[axis] > 1)
+        whole = jax.ShapeDtypeStruct((len(self.graph.outputs), *shape), float)
+        size = max(1, _CHUNK * shape[axis] // math.prod(shape))
+        return list(in_chunks(lambda *chunk: [jnp.stack(run(chunk))], arguments, [whole], axis, size)[0])
 
     def _tangent(self, moving: Mask) -> "Kernel":
         """Takes the arguments, then the tangents of the moving ones."""
@@ -124,3 +135,15 @@ mlir.register_lowering(_kernel, mlir.lower_fun(_kernel.impl, multiple_results=Tr
 ad.primitive_jvps[_kernel] = _jvp
 ad.primitive_transposes[_kernel] = _transpose
 batching.fancy_primitive_batchers[_kernel] = _batch
+
+
+_copy = Kernel(lambda x: [x * 1.0], 1)
+
+
+def rows(array: Array) -> list[Array]:
+    """The rows of an array, as arguments for a kernel.
+
+    It is computed once, first. XLA would otherwise compute each row inside the kernel's loops, whose many
+    further reads keep them from vectorising.
+    """
+    return list(_copy(array)[0]) if len(array) else []

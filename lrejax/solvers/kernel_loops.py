@@ -42,6 +42,11 @@ def plan_stretches(graph: Graph) -> list[Stretch]:
     stretches: list[Stretch] = []
     for phase, group in itertools.groupby(enumerate(ordered), lambda item: phases[item[1].outputs]):
         stretches += _cut(list(group), last_use, graph, scalar=phase % 2 == 0)
+        if not stretches[-1].scalar:
+            # XLA would move the look-ups' strided reads into the next loops, which then do not vectorise.
+            found = [number for number in stretches[-1].outputs if not graph.types[number].shape]
+            parts = (found[first : first + MOST_OPERANDS] for first in range(0, len(found), MOST_OPERANDS))
+            stretches += [Stretch([], part, part, scalar=True) for part in parts]
     return stretches
 
 
@@ -85,8 +90,12 @@ def run_stretches(graph: Graph, stretches: Sequence[Stretch], arguments: Sequenc
     return [jnp.broadcast_to(values[number], shape).astype(float) for number in graph.outputs]
 
 
+def _as_type(value: Any, dtype: Any) -> Any:
+    return value if value.dtype == dtype else value.astype(dtype)
+
+
 def _evaluate(graph: Graph, stretch: Stretch, *inputs: Array) -> list[Array]:
-    typed = {n: x.astype(graph.types[n].dtype) for n, x in zip(stretch.inputs, inputs, strict=False)}
+    typed = {n: _as_type(x, graph.types[n].dtype) for n, x in zip(stretch.inputs, inputs, strict=False)}
     values = run(stretch.operations, graph.constants | typed)
     return [values[number] for number in stretch.outputs]
 
@@ -108,13 +117,18 @@ def _scalar_loop(graph: Graph, stretch: Stretch, inputs: list[Array], shape: tup
         filled = lax.ne(right[0], _EMPTY)
         content, *chosen = (lax.select(filled, *pair) for pair in zip(right, left, strict=True))
         pending = lax.eq(content, _INPUTS)
-        results = [result.astype(float) for result in _evaluate(graph, stretch, *chosen)]
+        results = [_as_type(result, np.float64) for result in _evaluate(graph, stretch, *chosen)]
         results += [_EMPTY] * (width - len(results))
         merged = (lax.select(pending, *pair) for pair in zip(results, chosen, strict=True))
         return (lax.select(pending, _RESULTS, content), *merged)
 
-    columns = (_INPUTS, *(x.astype(float) for x in inputs), *[_EMPTY] * (width - len(inputs)))
-    operands = tuple(jnp.broadcast_to(column, (2, *shape)) for column in columns)
+    def doubled(column: Any) -> Array:
+        rank = len(shape) + 1
+        return lax.broadcast_in_dim(
+            _as_type(column, np.float64), (2, *shape), range(rank - column.ndim, rank)
+        )
+
+    operands = (doubled(_INPUTS), *map(doubled, inputs), *[doubled(_EMPTY)] * (width - len(inputs)))
     reduced = lax.reduce(operands, (_EMPTY,) * len(operands), combine, (0,))
     # Without the barrier StableHLO tries to prune the unused results, which takes exponential time.
     return list(lax.optimization_barrier(reduced)[1 : 1 + len(stretch.outputs)])

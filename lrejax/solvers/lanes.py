@@ -15,10 +15,12 @@ from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from lrejax.solvers.chunking import in_chunks, on_cpu
 from lrejax.solvers.kernel import sum_to_shape
 
 # A CPU is fastest while a chunk stays in its cache; a GPU needs many lanes to be busy at all.
-CHUNK = {"cpu": 64, "accelerator": 65_536}
+CPU_LANES, GPU_LANES = 136, 65_536
+_MEMORY = 2**32
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,22 +49,8 @@ def _width(arguments: Sequence[Any]) -> int:
 
 
 def _in_chunks(*arguments: Array, task: Task) -> Sequence[Array]:
-    width = _width(arguments)
-    largest = CHUNK["cpu" if jax.default_backend() == "cpu" else "accelerator"]
-    size = max(1, min(largest, 2**32 // task.scratch))
-    if width <= size:
-        return task.solve(*arguments)
-
-    def solve_chunk(index: Array, results: list[Array]) -> list[Array]:
-        # The last chunk overlaps the one before, since a slice is kept inside its array.
-        chunk = (
-            x if x.shape[-1] == 1 else lax.dynamic_slice_in_dim(x, index * size, size, -1) for x in arguments
-        )
-        parts = zip(results, task.solve(*chunk), strict=True)
-        return [lax.dynamic_update_slice_in_dim(whole, part, index * size, -1) for whole, part in parts]
-
-    empty = [jnp.zeros((*result.shape, width), result.dtype) for result in task.types]
-    return lax.fori_loop(0, -(-width // size), solve_chunk, empty)
+    size = max(1, min(CPU_LANES if on_cpu() else GPU_LANES, _MEMORY // task.scratch))
+    return in_chunks(task.solve, arguments, _result_types(*arguments, task=task), -1, size)
 
 
 def _result_types(*types: Any, task: Task) -> list[Any]:

@@ -11,7 +11,7 @@ import lineax as lx
 import numpy as np
 from jax import Array
 
-from lrejax.solvers.kernel import Kernel
+from lrejax.solvers.kernel import Kernel, rows
 from lrejax.solvers.sparse_system import Pattern, SparseMatrix
 
 # A pivot must be this large beside the largest entry left in its row.
@@ -104,7 +104,7 @@ class SparseLU(lx.AbstractLinearSolver):
         factors, transposed = state
 
         def solve(right: Array) -> Array:
-            return jnp.stack(self.elimination.solve(*factors, *right))
+            return jnp.stack(self.elimination.solve(*factors, *rows(right)))
 
         solution = jax.linear_transpose(solve, vector)(vector)[0] if transposed else solve(vector)
         return solution, lx.RESULTS.successful, {}

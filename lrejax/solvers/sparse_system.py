@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from lrejax.solvers.graph import Graph, Operation
-from lrejax.solvers.kernel import Kernel
+from lrejax.solvers.kernel import Kernel, rows
 
 Pattern = tuple[tuple[int, int], ...]
 Gradient = dict[int, Any]
@@ -42,13 +42,13 @@ class SparseSystem:
         self._linearized = Kernel(self._with_entries, size + parameters)
 
     def __call__(self, unknowns: Array, parameters: Iterable[Array]) -> Array:
-        return jnp.stack(self._equations(*unknowns, *parameters))
+        return jnp.stack(self._equations(*rows(unknowns), *parameters))
 
     def linearize(
         self, unknowns: Array, parameters: Iterable[Array]
     ) -> tuple[Array, SparseMatrix, list[Array]]:
         """The equations, their Jacobian and the further results."""
-        results = self._linearized(*unknowns, *parameters)
+        results = self._linearized(*rows(unknowns), *parameters)
         count = len(self._graph.outputs)
         return jnp.stack(results[: self.size]), SparseMatrix(results[count:]), results[self.size : count]
 
@@ -58,8 +58,8 @@ class SparseSystem:
         for operation in self._graph.operations:
             reached = set().union(*(depends.get(number, ()) for number in operation.inputs))
             depends |= {n: reached for n in operation.outputs if self._carries_derivative(operation, n)}
-        rows = enumerate(self._graph.outputs[: self.size])
-        return tuple((row, column) for row, number in rows for column in sorted(depends.get(number, ())))
+        equations = enumerate(self._graph.outputs[: self.size])
+        return tuple((row, column) for row, number in equations for column in sorted(depends.get(number, ())))
 
     def _carries_derivative(self, operation: Operation, output: int) -> bool:
         flat = operation.name in ("floor", "sign", "stop_gradient")

@@ -149,7 +149,8 @@ class Stepper:
         )
         time = jnp.where(accepted, reached, now.time)
         saved, count = _save(now, times, time, cubic) if saving else (now.saved, now.count)
-        place = jnp.where(outcome == HALTED, lax.stop_gradient(halt).astype(int), jnp.argmax(errors, axis=0))
+        worst = lax.cond(jnp.any(outcome > HALTED), lambda: jnp.argmax(errors, axis=0), lambda: now.place)
+        place = jnp.where(outcome == HALTED, lax.stop_gradient(halt).astype(int), worst)
         return Progress(
             time=time,
             state=jnp.where(accepted, cubic[1], now.state),

@@ -1,0 +1,108 @@
+"""Whole firings: start, mainstage and shutdown.
+
+Each peer runs at the loosest of its tolerances that is as accurate as lrejax's default: the RMS error of
+chamber pressure and shaft speed, over their peaks, against a run with a far tighter tolerance.
+"""
+
+import contextlib
+import tempfile
+
+import numpy as np
+from peers.by_hand import VARIED, ByHand, python_ops
+from scipy.integrate import solve_ivp
+from timing import compiled_batch, draw, median_time, on_gpu, row, timed
+
+import lrejax
+
+OUTPUTS, STATES = ["chamber.pressure", "shaft.speed"], ["chamber._pressure", "shaft.speed"]
+TOLERANCES = (1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 1e-7)
+CHECKED = 4
+
+
+def error(values, reference):
+    # Left out: where the chamber is so empty that the floor under its pressure shows.
+    relative = (np.asarray(values) - reference) / reference.max(axis=-1, keepdims=True)
+    return float(np.sqrt(np.mean(relative[reference > 1e-3 * reference.max(axis=-1, keepdims=True)] ** 2)))
+
+
+def matched(make, reference, allowed):
+    """The first of `make(tolerance)` that is accurate enough, with its tolerance and error."""
+    for tolerance in TOLERANCES:
+        fire = make(tolerance)
+        try:
+            if (found := error(fire(), reference)) <= allowed:
+                return fire, {"peer_tolerance": tolerance, "peer_error": found, "error": allowed}
+        except (RuntimeError, ValueError, TypeError):
+            continue
+    raise AssertionError("The peer and lrejax do not agree at any tolerance.")
+
+
+def gas_generator(quick):
+    engine, repeats = lrejax.load_engine("gas_generator"), 3 if quick else 5
+    draws, times = (
+        draw(engine, VARIED, 2**14 if on_gpu() else 64 if quick else 256, 0.03),
+        engine.design.times,
+    )
+
+    def fire(vector):
+        firing = lrejax.simulate(engine.unflatten(VARIED, vector), outputs=OUTPUTS)
+        return [firing[path] for path in OUTPUTS]
+
+    ours, values, compile_seconds = compiled_batch(fire, draws)
+    values = np.stack(values, axis=1)[:CHECKED, :, 1:]
+    assert np.isfinite(np.stack(ours())).all()
+    model = ByHand(engine, python_ops(engine))
+    scales, picked = model.scales(engine, model.states), [model.states.index(name) for name in STATES]
+    cases = [(model.at_rest(varied), varied) for varied in draws[:CHECKED].tolist()]
+
+    def scipy_loop(tolerance, count=1):
+        options = {
+            "method": "LSODA",
+            "t_eval": times[1:],
+            "rtol": tolerance,
+            "atol": 0.1 * tolerance * scales,
+        }
+        return lambda: np.array(
+            [
+                solve_ivp(lambda t, y, p=p: model(t, y.tolist(), p), times[[0, -1]], first, **options).y[
+                    picked
+                ]
+                for first, p in cases[:count]
+            ]
+        )
+
+    def cvodes(peer, tolerance):
+        solve = peer.solver(times, tolerance)
+        return lambda: np.array([solve(first, varied)[picked] for first, varied in cases])
+
+    try:
+        from peers.casadi_model import Transient
+    except ModuleNotFoundError:
+        Transient = None
+    reference = cvodes(Transient(engine), 1e-9)() if Transient else scipy_loop(1e-8, CHECKED)()
+    allowed = error(values, reference)
+    assert allowed < 1e-3
+    loop, accuracy = matched(scipy_loop, reference[:1], allowed)
+    seconds = median_time(ours, repeats) / len(draws)
+    yield row(
+        "transient",
+        "SciPy solve_ivp (LSODA), in a loop",
+        seconds,
+        median_time(loop, 1 if quick else 3),
+        compile_seconds,
+        **accuracy,
+    )
+    if Transient:
+        interpreted = Transient(engine)
+        _, accuracy = matched(lambda tolerance: cvodes(interpreted, tolerance), reference, allowed)
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            compiled = cvodes(Transient(engine, folder), accuracy["peer_tolerance"])
+            pairs = [(timed(ours)[0] / len(draws), timed(compiled)[0] / CHECKED) for _ in range(repeats)]
+            del compiled
+        yield row(
+            "transient", "CasADi CVODES, generated C", *np.median(pairs, axis=0), compile_seconds, **accuracy
+        )
+
+
+def run(quick):
+    return list(gas_generator(quick))

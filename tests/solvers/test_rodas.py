@@ -1,0 +1,88 @@
+import diffrax
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from lrejax.solvers import stepping
+from lrejax.solvers.integration import integrate
+from lrejax.solvers.rodas import Rodas4
+from lrejax.solvers.sparse_lu import Elimination, SparseLU
+from lrejax.solvers.sparse_system import SparseSystem
+
+
+def test_the_error_falls_with_the_fourth_power_of_the_step():
+    term = diffrax.ODETerm(lambda t, y, _: -2 * t * y**2)
+    solve = jax.jit(lambda step: diffrax.diffeqsolve(term, Rodas4(), 0, 2, step, jnp.ones(1)).ys[0, 0])
+    errors = [abs(solve(step) - 1 / 5) for step in (0.1, 0.05, 0.025)]
+    np.testing.assert_allclose(np.log2(np.divide(errors[:-1], errors[1:])), 4, atol=0.35)
+
+
+def test_it_runs_backward_in_time():
+    term = diffrax.ODETerm(lambda t, y, _: -2 * t * y**2)
+    assert diffrax.diffeqsolve(term, Rodas4(), 2, 0, -0.01, jnp.array([0.2])).ys[0, 0] == pytest.approx(
+        1, rel=1e-6
+    )
+
+
+def test_robertsons_stiff_problem_agrees_with_a_stock_solver_between_steps():
+    def robertson(t, y, _):
+        slow, back, fast = 0.04 * y[0], 1e4 * y[1] * y[2], 3e7 * y[1] ** 2
+        return jnp.stack([back - slow, slow - back - fast, fast])
+
+    def solve(solver):
+        options = {
+            "saveat": diffrax.SaveAt(ts=np.logspace(-3, 2, 11)),
+            "stepsize_controller": diffrax.PIDController(1e-8, 1e-12),
+        }
+        return diffrax.diffeqsolve(
+            diffrax.ODETerm(robertson), solver, 0, 100, 1e-6, jnp.array([1.0, 0, 0]), **options
+        ).ys
+
+    np.testing.assert_allclose(solve(Rodas4()), solve(diffrax.Kvaerno5()), rtol=1e-4, atol=1e-10)
+
+
+TIMES = np.sort(np.append(np.linspace(0, 2, 41), [0, 0.5, 1.2345]))
+
+
+def ramp(data, time):
+    """A rate, and an input that rises at unit slope from its corner."""
+    rate, corner = data
+    started = time >= corner
+    return lambda t: [rate, jnp.where(started, t - corner, 0)], jnp.where(started, 1e9, corner)
+
+
+def lag(x, max_steps=2000):
+    """y' = rate (input - y), which halts with the code 7 once y passes 5."""
+    system = SparseSystem(lambda y, p: [p[0] * (p[1] - y[0]), 7.0 * (y[0] > 5)], 1, 2)
+    solver = Rodas4(SparseLU(Elimination(system.pattern, 1)))
+    stepper = stepping.Stepper(system, solver, ramp, np.ones(1), 1e-9, max_steps)
+    states, ending = integrate(stepper, jnp.array(0.0), x[:1], jnp.asarray(TIMES), (x[1], x[2]))
+    return states[0], ending
+
+
+def closed_form(x):
+    first, rate, corner = x
+    since = jnp.maximum(TIMES - corner, 0)
+    return first * jnp.exp(-rate * TIMES) + since + jnp.expm1(-rate * since) / rate
+
+
+@pytest.mark.parametrize(
+    "transform", [lambda f: f, jax.jacfwd, jax.jacrev], ids=["value", "forward", "reverse"]
+)
+def test_a_batch_and_its_derivatives_match_the_closed_form(transform):
+    points = np.array([[1.0, 3.0, 0.33], [2.0, 40.0, 0.77], [0.5, 0.5, 1.51]])
+    found = jax.jit(jax.vmap(transform(lambda x: lag(x)[0])))(points)
+    np.testing.assert_allclose(found, jax.vmap(transform(closed_form))(points), atol=2e-6)
+
+
+def test_each_problem_of_a_chunked_batch_ends_in_its_own_way():
+    points = np.tile([[1.0, 3.0, 0.3], [1.0, -3.0, 0.3], [1.0, np.nan, 0.3], [1.0, 1e-3, 5.0]], (70, 1))
+    states, ending = jax.jit(jax.vmap(lag))(points)
+    assert (
+        ending.outcome.tolist()
+        == [stepping.FINISHED, stepping.HALTED, stepping.STALLED, stepping.FINISHED] * 70
+    )
+    assert ending.place[1] == 7
+    assert np.array_equal(states[0], states[-4])
+    assert jax.jit(lambda x: lag(x, 5)[1].outcome)(points[0]) == stepping.EXHAUSTED

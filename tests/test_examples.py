@@ -1,0 +1,33 @@
+"""The examples, and the Python and the engine file in the manual's first pages, run as written."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import lrejax
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_batches_and_gradients():
+    example = runpy.run_path(ROOT / "examples/batches_and_gradients.py")
+    assert example["fleet"]["thrust"].mean() == pytest.approx(
+        example["engine"].design.point["thrust"], rel=2e-3
+    )
+
+
+def test_calibration():
+    example = runpy.run_path(ROOT / "examples/calibration.py")
+    assert example["calibration"].engine["nozzle.throat_area"] == pytest.approx(250e-6, rel=0.02)
+
+
+def test_the_small_engine_of_the_manual_sizes_and_fires(tmp_path):
+    (tmp_path / "small.toml").write_text(blocks("docs/engine-files.md", "toml")[0])
+    firing = lrejax.simulate(lrejax.load_engine(tmp_path / "small.toml"))
+    assert firing["thrust"][-1] == pytest.approx(2000, rel=1e-4)
