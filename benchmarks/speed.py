@@ -39,7 +39,8 @@ def main():
     for case in options.cases or CASES:
         for row in importlib.import_module(f"cases.{case}").run(options.quick):
             rows.append(row | {"peak_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024})
-            line = f"{row['case']:<15} {row['ratio']:>8.1f} x {row['peer']:<46} compiled in {row['compile_seconds']:.1f} s"
+            line = f"{row['case']:<15} {row['ratio']:>8.1f} x {row['peer']:<46}"
+            line += f" compiled in {row['compile_seconds']:.1f} s"
             print(line, file=sys.stderr if options.json else sys.stdout, flush=True)
     if options.json:
         print(json.dumps(rows, indent=2, default=float))

@@ -24,7 +24,7 @@ def median_time(function, repeats):
 
 
 def compiled_batch(function, draws):
-    """The vmapped function as a call without arguments, its result, and the seconds that it took to compile."""
+    """The vmapped function as a call without arguments, its result, and its compile time."""
     draws = jax.device_put(draws)
     seconds, compiled = timed(lambda: jax.jit(jax.vmap(function)).lower(draws).compile())
     return lambda: compiled(draws), jax.block_until_ready(compiled(draws)), seconds

@@ -17,7 +17,7 @@ def enable_64_bit() -> None:
 def require_64_bit() -> None:
     import jax
 
-    if not jax.config.jax_enable_x64:
+    if jax.dtypes.canonicalize_dtype(float) != "float64":
         raise LrejaxError("The simulators need JAX's 64-bit mode. Do not turn jax_enable_x64 off.")
 
 
@@ -52,6 +52,6 @@ def keep_compilations() -> None:
     """Keeps compiled code on disk, so that a repeated command does not compile again."""
     import jax
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

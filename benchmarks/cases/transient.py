@@ -5,14 +5,19 @@ chamber pressure and shaft speed, over their peaks, against a run with a far tig
 """
 
 import contextlib
+import functools
 import tempfile
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from peers.by_hand import VARIED, ByHand, python_ops
 from scipy.integrate import solve_ivp
 from timing import compiled_batch, draw, median_time, on_gpu, row, timed
 
 import lrejax
+from lrejax.simulation.firing import arguments_at, firing_model
+from lrejax.simulation.forcing import Layout
 
 OUTPUTS, STATES = ["chamber.pressure", "shaft.speed"], ["chamber._pressure", "shaft.speed"]
 TOLERANCES = (1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 1e-7)
@@ -104,5 +109,48 @@ def gas_generator(quick):
         )
 
 
+def ssme():
+    """SciPy gets lrejax's own compiled equations and exact Jacobian, and the faster of LSODA and BDF."""
+    engine = lrejax.load_engine("ssme")
+    design, times = engine.design, np.linspace(0, 10, 1001)
+    paths = [path for path in design.unit_scatter if path.endswith("efficiency")]
+    draws = draw(engine, paths, 4096 if on_gpu() else 136, 0.005)
+    draws[0] = engine.flatten(paths)[0]
+
+    def fire(vector):
+        return lrejax.simulate(engine.unflatten(paths, vector), times, outputs=[OUTPUTS[0]])[OUTPUTS[0]]
+
+    ours, values, compile_seconds = compiled_batch(fire, draws)
+    seconds = median_time(ours, 3) / len(draws)
+    layout = Layout(tuple(design.parameters), tuple(engine.schedules), (), 0)
+    model, drive = firing_model(design, layout), layout.drive(engine.parameters, engine.schedules, ())
+    places, picked = tuple(np.transpose(model.system.pattern)), list(model.states).index(STATES[0])
+    with jax.default_device(jax.devices("cpu")[0]):
+        first, _ = jax.jit(model.first_state, static_argnums=2)(drive, np.zeros(()), "rest")
+        rates = jax.jit(lambda t, y: model.system(y[:, None], arguments_at(drive, t[None]))[:, 0])
+
+        @jax.jit
+        def jacobian(t, y):
+            entries = model.system.linearize(y[:, None], arguments_at(drive, t[None]))[1].entries
+            return jnp.zeros((len(y), len(y))).at[places].set(jnp.concatenate(entries))
+
+        def scipy_run(method, tolerance):
+            f, jac = (lambda t, y, g=g: np.asarray(g(np.float64(t), y)) for g in (rates, jacobian))
+            options = {"jac": jac, "t_eval": times, "rtol": tolerance, "atol": tolerance * model.floor}
+            return lambda: solve_ivp(f, times[[0, -1]], first, method, **options).y[picked][None]
+
+        reference = scipy_run("BDF", 1e-7)()
+        allowed = error(values[:1], reference)
+        assert allowed < 1e-3
+        peers = {
+            name: matched(functools.partial(scipy_run, name), reference, allowed) for name in ("LSODA", "BDF")
+        }
+        peer_seconds, best = min((timed(fire)[0], name) for name, (fire, _) in peers.items())
+    peer = f"SciPy {best}, compiled equations (ssme)"
+    return row(
+        "transient", peer, seconds, peer_seconds, compile_seconds, real_time=10 / seconds, **peers[best][1]
+    )
+
+
 def run(quick):
-    return list(gas_generator(quick))
+    return [*gas_generator(quick), *([] if quick else [ssme()])]

@@ -4,6 +4,7 @@ It shares the engine's parameter values and property tables, and none of its cod
 arithmetic, so the same text is a CasADi model and a plain Python one.
 """
 
+import itertools
 import math
 from types import SimpleNamespace
 
@@ -77,7 +78,7 @@ class ByHand:
         knots = self.schedules[f"{name}.command"]
         ramps = (
             (v1 - v0) * self.m.min(self.m.max((time - t0) / (t1 - t0), 0), 1)
-            for (t0, v0), (t1, v1) in zip(knots, knots[1:], strict=False)
+            for (t0, v0), (t1, v1) in itertools.pairwise(knots)
             if v1 != v0
         )
         return knots[0][1] + sum(ramps)

@@ -98,7 +98,7 @@ class Steady:
         return dict(zip(self.names, self.state(root).full().ravel(), strict=True))
 
     def compile(self, folder):
-        """A function from rows of parameters to rows of unknowns: the Jacobian and its solve unrolled in C."""
+        """Rows of parameters to rows of unknowns, with the Jacobian and its sparse QR unrolled in C."""
         generator = ca.CodeGenerator("steady.c")
         generator.add(self.step)
         source, library = Path(folder, "steady.c"), Path(folder, "steady.so")

@@ -113,8 +113,10 @@ def make_case(
     fitted = _within(time, window)
     predicted = _within(time, predict) & ~fitted
     if fitted.sum() < _FEWEST_SAMPLES or (predict is not None and not predicted.any()):
+        first, last = min(t[0] for t, _ in lines.values()), max(t[-1] for t, _ in lines.values())
         raise InputError(
-            f"It has too few samples to fit, or none to predict outside the fitted window; it runs from {min(t[0] for t, _ in lines.values()):g} to {max(t[-1] for t, _ in lines.values()):g} s."
+            f"It has too few samples to fit, or none to predict beyond them. "
+            f"It runs from {first:g} to {last:g} s."
         )
     measured = {path: _averaged(line, time) for path, line in compared.items()}
     measured = {path: values for path, values in measured.items() if np.isfinite(values[fitted]).any()}

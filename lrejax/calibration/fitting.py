@@ -142,17 +142,18 @@ def _notes(
     converged: bool,
 ) -> Iterator[str]:
     if model.start == "steady":
-        yield "The engine is already running when the window opens, so the model starts from its steady point."
+        yield "The engine is already running as the window opens, so the model starts from its steady point."
     if not converged:
         yield "The fit had not settled when it reached its limit of iterations."
     for comparison in comparisons:
         if (summary := comparison.summary())["fit_error"] > _POOR_FIT:
             yield (
-                f"The model does not fit {summary['channel']} in {summary['log']} ({summary['fit_error']:.0%} off). "
+                f"The model does not fit {summary['channel']} in {summary['log']}: "
+                f"it is {summary['fit_error']:.0%} off. "
                 "Check its unit, the window and the engine's schedules, or free other parameters."
             )
     if loose := [estimate.title for estimate in estimates if not estimate.determined]:
-        yield f"These channels cannot separate {', '.join(loose)}. Their values lean on those in the engine's file."
+        yield f"These channels cannot separate {', '.join(loose)}. Their values lean on the engine's file."
     for unknown, value in zip(model.unknowns, model.values(variables), strict=True):
         if min(value - unknown.low, unknown.high - value) < 1e-3 * unknown.prior:
             yield f"{unknown.name} is at its bound."

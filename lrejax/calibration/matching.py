@@ -65,7 +65,8 @@ def series(engine: Engine, path: str, run: Run, name: str) -> Series:
     highest, unit = np.abs(values).max(), engine.unit(path)
     if expected and not run[name].unit and not _PLAUSIBLE[0] < highest / expected < _PLAUSIBLE[1]:
         raise InputError(
-            f"Channel '{name}' has no unit and reaches {highest:.4g}, where {path} is about {expected:.4g} {unit}. "
-            f"Give its unit in a channel map (--channels), which `lrejax inspect LOG --write-map MAP.toml` starts."
+            f"Channel '{name}' has no unit and reaches {highest:.4g}, where {path} is about "
+            f"{expected:.4g} {unit}. Give its unit in a channel map (--channels); "
+            "`lrejax inspect LOG --write-map MAP.toml` starts one."
         )
     return time, values

@@ -108,7 +108,7 @@ class Model:
         engine, rates = self.engine_at(variables), dict(self._of_kind("drift", variables))
         lags = {sensor.path: sensor.lag for sensor in engine.design.sensors.values()}
 
-        def fire(time: Array, origin: Array, shift: Array, inputs: dict[str, Any]) -> tuple[Array, Any]:
+        def fire(time: Any, origin: Any, shift: Array, inputs: dict[str, Any]) -> tuple[Array, Any]:
             ends = jnp.array([time[0], time[-1]])
             inputs = inputs | {
                 path: (ends, engine[path] * (1 + rate * (ends - origin))) for path, rate in rates.items()

@@ -1,7 +1,5 @@
 """A thrust chamber, gas generator or preburner."""
 
-import functools
-
 from lrejax.components.base import Scalar
 from lrejax.components.declarations import FailureMode, output, parameter
 from lrejax.components.volume import Volume
@@ -30,9 +28,9 @@ class Chamber(Volume, kind="chamber"):
         fuel = 1 - self.oxidizer_fraction
         return self.oxidizer_fraction * fuel / (fuel * fuel + 1e-8)
 
-    @functools.cached_property
+    @property
     def heat(self) -> Scalar:
-        return Volume.heat.func(self) - self.wall_conductance * (self.temperature - self.wall_temperature)
+        return super().heat - self.wall_conductance * (self.temperature - self.wall_temperature)
 
 
 class GasGenerator(Chamber, kind="gas_generator"):

@@ -18,8 +18,8 @@ _REVERSAL = 2e4
 class Injector(Orifice, kind="injector"):
     """The share `fill`⁸ of what enters the manifold leaves it, so it primes abruptly as it nears full.
 
-    What it holds also dribbles out, which shows once the feed stops. A chamber pressure above the feed's pushes
-    the manifold's liquid back, and no more.
+    What it holds also dribbles out, which shows once the feed stops. A chamber pressure above the feed's
+    pushes the manifold's liquid back, and no more.
     """
 
     drain_time = parameter("s", "Time constant with which the manifold empties", 0.3)

@@ -15,7 +15,7 @@ from lrejax.thermo.fluids import CombustionGas, Fluid, Liquid, RealFluid
 # A steady volume with no flow through it takes this long (s) to forget its enthalpy and composition,
 # which would otherwise be undetermined.
 _FORGETTING = 1e7
-# A liquid pulls about this hard (Pa) before it parts. A corner at zero would sit where a start in vacuum does.
+# A liquid pulls about this hard (Pa) before it parts. A corner at zero would slow a start in vacuum.
 _TENSION = 1e4
 
 
@@ -69,7 +69,7 @@ class Volume(Node, kind="volume"):
     def mass(self) -> Scalar:
         return self.density * self.volume
 
-    @functools.cached_property
+    @property
     def heat(self) -> Scalar:
         """W into the fluid."""
         return -sum(jacket.heat_pickup for jacket in self.attached("cools"))
@@ -119,7 +119,8 @@ class Volume(Node, kind="volume"):
 
         def density_slope(along: int) -> Scalar:
             def density(value: Any) -> Scalar:
-                return self.equation_of_state(*point[:along], value, *point[along + 1 :]).density
+                moved = [value if axis == along else x for axis, x in enumerate(point)]
+                return self.equation_of_state(*moved).density
 
             return jax.jvp(density, (point[along],), (1.0,))[1]
 

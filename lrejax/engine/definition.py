@@ -20,7 +20,7 @@ def _paths(table: Any, leaves_are_tables: bool = False) -> Any:
     """TOML nests `chamber.pressure = 1` but not `"chamber.pressure" = 1`. Both mean the same path."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         nested = isinstance(value, dict)
         if nested and leaves_are_tables:

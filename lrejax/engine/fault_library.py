@@ -58,7 +58,7 @@ _SENSOR_MODES = {
 def named_fault(
     engine: Engine, name: str, size: Any, onset: Any = 0.0, *, ramp: Any = None, period: Any = math.inf
 ) -> Fault:
-    """A fault of the engine's library. A parameter's path serves too, with its relative change as the size."""
+    """A fault of the engine's library. A parameter's path serves too: its size is the relative change."""
     library = fault_library(engine.design)
     if name not in library and name not in engine.parameters:
         raise unknown_name("fault", name, [*library, *engine.parameters])

@@ -75,7 +75,9 @@ class Guess:
     def _flows(self) -> tuple[np.ndarray, np.ndarray]:
         """The flows of oxidiser and of fuel in each branch that best fit conservation and the design."""
         names, parts = list(self.branches), self.network.parts
-        none, rows = np.zeros(len(names)), []
+        none = np.zeros(len(names))
+        # Each row weighs the oxidiser's flows and the fuel's, then gives their wanted sum and its weight.
+        rows: list[tuple[Any, Any, float, float]] = []
         for name in self.volumes:
             incidence = self._incidence(name)
             rows += [(incidence, none, 0.0, 100.0), (none, incidence, 0.0, 100.0)]

@@ -35,7 +35,7 @@ class Part:
 
 
 def read_parts(definition: Definition) -> dict[str, Part]:
-    tables = {"ambient": {}} | definition.components
+    tables: dict[str, dict[str, Value]] = {"ambient": {}} | definition.components
     parts = {}
     for name, table in tables.items():
         with at(f"components.{name}"):

@@ -128,7 +128,8 @@ def _solve(equations: Callable, count: int, names: list[str]) -> tuple[np.ndarra
         residuals, jacobian = evaluate(point)
         if not (finite := np.isfinite(jacobian).all(axis=1)).all():
             raise InputError(
-                f"design: No value could be found for {names[np.argmin(finite)]}. State more of the design's pressures and flows."
+                f"design: No value could be found for {names[np.argmin(finite)]}. "
+                "State more of the design's pressures and flows."
             )
         weights = 1 / np.maximum(np.abs(jacobian).max(axis=1), 1e-300)
         if np.all(np.abs(weights * residuals) < 1e-3 * _BALANCED):

@@ -7,6 +7,7 @@ from lrejax.calibration.result import Calibration, Comparison
 from lrejax.report.figures import COLOURS
 from lrejax.report.page import Number, Page
 from lrejax.report.strips import Strips
+from lrejax.simulation.inputs import gauge_zero
 from lrejax.storage import PathLike
 from lrejax.units import convert
 
@@ -67,6 +68,7 @@ def _overlay(calibration: Calibration, case: Case) -> Strips:
     units = {path: case.run[name].unit or engine.unit(path) for path, name in case.channels.items()}
 
     def shown(path: str, values: np.ndarray) -> np.ndarray:
+        values = values - gauge_zero(engine, path, case.run[case.channels[path]])
         return convert(values, engine.unit(path), units[path])
 
     titles = [
@@ -87,9 +89,8 @@ def _overlay(calibration: Calibration, case: Case) -> Strips:
         strips.line(2 * place + 1, case.time, after - measured, colour=COLOURS[1])
     for row, (path, (time, values)) in enumerate(case.inputs.items(), len(titles)):
         strips.line(row, time, shown(path, values), "Log", COLOURS[0])
-    stretches = case.time[
-        np.flatnonzero(np.diff(case.predicted, prepend=False, append=False)).reshape(-1, 2) - [0, 1]
-    ]
+    edges = np.flatnonzero(np.diff(case.predicted, prepend=False, append=False))
+    stretches = list(zip(case.time[edges[::2]], case.time[edges[1::2] - 1], strict=True))
     for row in range(len(titles)):
         for start, end in stretches:
             strips.shade(row, start, end, COLOURS[2])

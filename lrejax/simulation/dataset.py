@@ -44,7 +44,7 @@ def write_dataset(
     for fault in campaign.ranges:
         if fault.onset[1] >= bench.times[-1]:
             raise InputError(
-                f"{fault.name} would start at {fault.onset[1]:g} s, and the firing ends at {bench.times[-1]:g} s."
+                f"{fault.name} starts at {fault.onset[1]:g} s, and the firing ends at {bench.times[-1]:g} s."
             )
     if (target := folder / ("labels.csv" if csv else FILE_NAME)).exists():
         raise InputError(f"{target} exists already. Remove it, or name another folder.")

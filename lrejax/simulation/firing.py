@@ -192,8 +192,8 @@ def simulate(
     From `"rest"` the engine follows its schedules from time zero. From `"steady"` it is already running at
     the first time, and its schedules are not used. `inputs` replace parameters by measured channels, or by
     pairs of times and SI values. `outputs` limits the result to some paths. `tolerance` bounds the relative
-    error of a step, by default as `[firing]` does. A failure raises `SolveError`, except under `jit` or `vmap`, where it gives NaN and a
-    status. A redline ends the firing without raising.
+    error of a step, by default as `[firing]` does. A failure raises `SolveError`, except under `jit` or
+    `vmap`, where it gives NaN and a status. A redline ends the firing without raising.
     """
     require_64_bit()
     design = engine.design

@@ -56,7 +56,7 @@ def _piece(times: Array, values: Array, time: Array) -> tuple[Callable[[Array], 
 
 
 def presence(faults: Fault, time: Array) -> tuple[Callable[[Array], Array], Array]:
-    """As `_piece`, for how much of each fault is there, from 0 to 1. Their fields are (faults, lanes or 1)."""
+    """As `_piece`, for how much of each fault is there, from 0 to 1. Fields are (faults, lanes or 1)."""
     ramp, period = jnp.maximum(faults.ramp, SHORTEST_RAMP), jnp.minimum(faults.period, _NEVER)
     start = faults.onset + period * jnp.maximum(jnp.floor((time - faults.onset) / period), 0)
     corners = [-_NEVER, 0, ramp, period / 2, period / 2 + ramp, period, period + ramp]

@@ -19,10 +19,15 @@ def in_si(engine: Engine, path: str, channel: Channel) -> tuple[np.ndarray, np.n
         if not good.any():
             raise InputError("It holds no readings.")
         values = convert(np.asarray(channel.values[good], float), channel.unit or unit, unit)
-    if unit == "Pa" and (channel.gauge or is_gauge(channel.unit)) and not path.endswith(("_drop", "_rise")):
-        ambient = engine["ambient.pressure"]
-        values = values + (STANDARD_ATMOSPHERE if is_traced(ambient) else ambient)
-    return channel.time[good], values
+    return channel.time[good], values + gauge_zero(engine, path, channel)
+
+
+def gauge_zero(engine: Engine, path: str, channel: Channel) -> float:
+    """The absolute pressure at which a gauge channel reads zero, and zero for any other channel."""
+    absolute = engine.unit(path) == "Pa" and not path.endswith(("_drop", "_rise"))
+    if not (absolute and (channel.gauge or is_gauge(channel.unit))):
+        return 0.0
+    return STANDARD_ATMOSPHERE if is_traced(ambient := engine["ambient.pressure"]) else float(ambient)
 
 
 def as_input(engine: Engine, path: str, source: Any) -> tuple[Any, Any]:

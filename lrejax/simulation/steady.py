@@ -1,7 +1,7 @@
 """The operating point at which every balance holds."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -53,7 +53,7 @@ class SteadyModel:
             raise InputError(f"The controls of {design.name} cannot hold {' and '.join(held)}.") from error
         self.reader = functools.cache(self._reader)
 
-    def _balances(self, unknowns: Sequence[Scalar], arguments: Sequence[Scalar]) -> tuple[Any, list[Scalar]]:
+    def _balances(self, unknowns: Iterable[Scalar], arguments: Sequence[Scalar]) -> tuple[Any, list[Scalar]]:
         values = dict(zip(self.design.parameters, arguments, strict=False))
         values |= {
             path: scaling(x, jnp.exp)
@@ -68,7 +68,7 @@ class SteadyModel:
         return assembly, [balances[path] for path in self.design.network.unknowns] + holds
 
     def _on_the_way(self, arguments: Sequence[Scalar]) -> list[Scalar]:
-        """The last argument is the share of the way from the design point. At zero even NaN is left behind."""
+        """The last argument is the share of the way from the design point. At zero even NaN is gone."""
         *targets, share = arguments
         moved, rest = share > 0, 1 - share
         return [
@@ -144,7 +144,8 @@ def steady(
     for path, value in (hold or {}).items():
         if (stored := design.network.output(path)) not in design.controls:
             raise InputError(
-                f"{design.name} has no control for {path}. It can hold: {', '.join(design.controls) or 'nothing'}."
+                f"{design.name} has no control for {path}. "
+                f"It can hold: {', '.join(design.controls) or 'nothing'}."
             )
         targets[stored] = to_si(value, engine.unit(stored)) if isinstance(value, str) else value
     point = _steady(engine, targets, chosen_outputs(design, outputs))

@@ -34,7 +34,7 @@ def chunks(function: Callable[..., Any], *arguments: Any, size: int | None = Non
     single, compiled, sharding = _compiled(function)
     if size is None:
         member = (jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype) for leaf in leaves)
-        results = jax.tree.leaves(single.eval_shape(*structure.unflatten(member)))  # type: ignore[attr-defined]
+        results = jax.tree.leaves(single.eval_shape(*jax.tree.unflatten(structure, member)))  # type: ignore[attr-defined]
         room, most = _CPU_LIMITS if on_cpu() else _GPU_LIMITS
         fitting = room // sum(result.size * result.dtype.itemsize for result in results)
         size = min(max(fitting // CPU_LANES, 1) * CPU_LANES, most)
@@ -47,7 +47,9 @@ def chunks(function: Callable[..., Any], *arguments: Any, size: int | None = Non
             if first + step <= count
             else np.arange(first, first + step).clip(max=count - 1)
         )
-        return compiled(*structure.unflatten(jax.device_put([leaf[members] for leaf in leaves], sharding)))
+        return compiled(
+            *jax.tree.unflatten(structure, jax.device_put([leaf[members] for leaf in leaves], sharding))
+        )
 
     upcoming = launch(0)
     for first in range(0, count, step):

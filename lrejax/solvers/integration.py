@@ -66,8 +66,8 @@ class _Problem:
         return full[:3], list(arguments[3 : len(self.inputs)]), full[len(self.inputs) :]
 
     def solve(self, *arguments: Array) -> list[Array]:
-        initial, leaves, _ = self._unpack(arguments)
-        states, end = self.stepper.solve(*initial, self.structure.unflatten(leaves))
+        (start, state, times), leaves, _ = self._unpack(arguments)
+        states, end = self.stepper.solve(start, state, times, self.structure.unflatten(leaves))
         return [states, end.outcome, end.place, end.time, end.attempts]
 
     def linearized(self, free: list[int]) -> Task:
@@ -88,8 +88,9 @@ class _Problem:
             return [jnp.where(outcome <= HALTED, change, 0)]
 
         def pull(*arguments: Array) -> list[Array]:
-            initial, leaves, (seeds,) = self._unpack(arguments)
-            state, totals = self.stepper.pull_back(*initial, self.structure.unflatten(leaves), seeds, free)
+            (start, state, times), leaves, (seeds,) = self._unpack(arguments)
+            data = self.structure.unflatten(leaves)
+            state, totals = self.stepper.pull_back(start, state, times, data, seeds, free)
             return [state, *(totals[i] for i in free)]
 
         record = 8 * self.stepper.max_steps * (self.inputs[1].size + 2)

@@ -83,7 +83,7 @@ class DampedNewton(optx.AbstractRootFinder):
 
     def terminate(
         self, fn: Any, y: Array, args: Any, options: dict[str, Any], state: NewtonState, tags: Any
-    ) -> tuple[Array, optx.RESULTS]:
+    ) -> tuple[Array, Any]:
         return jnp.all(state.converged), optx.RESULTS.successful
 
     def postprocess(self, fn: Any, y: Array, aux: Any, *_: Any, **__: Any) -> tuple[Array, Any, dict]:

@@ -55,8 +55,8 @@ def cubic_weights(share: Array) -> list[Array]:
 
 
 class RodasInterpolation(diffrax.AbstractLocalInterpolation):
-    t0: Array
-    t1: Array
+    t0: Array  # type: ignore[misc]  # diffrax declares both ends as abstract variables
+    t1: Array  # type: ignore[misc]
     cubic: Array
 
     def evaluate(self, t0: Any, t1: Any = None, left: bool = True) -> Array:
@@ -91,7 +91,7 @@ class Rodas4(diffrax.AbstractAdaptiveSolver):
 
     def step(
         self, terms: Any, t0: Any, t1: Any, y0: Array, args: Any, solver_state: Any, made_jump: Any
-    ) -> tuple[Array, Array, dict[str, Array], Any, diffrax.RESULTS]:
+    ) -> tuple[Array, Array, dict[str, Array], Any, Any]:
         length = t1 - t0
         # The sign of the control is the direction of time, which diffrax has taken out of t0 and t1.
         direction = jnp.sign(terms.contr(t0, t1))

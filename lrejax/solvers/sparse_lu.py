@@ -1,6 +1,5 @@
 """LU factorisation for a fixed pattern and a fixed order of pivots, as a lineax solver."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,8 +67,9 @@ class Elimination:
                 right[i] = right[i] - factors[i, column] * right[row]
         solution: dict[int, Array] = {}
         for row, column, _, beside in reversed(self.steps):
-            rest = functools.reduce(lambda x, j, i=row: x - factors[i, j] * solution[j], beside, right[row])
-            solution[column] = rest * factors[row, column]
+            for j in beside:
+                right[row] = right[row] - factors[row, j] * solution[j]
+            solution[column] = right[row] * factors[row, column]
         return [solution[column] for column in range(self.size)]
 
 

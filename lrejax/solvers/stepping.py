@@ -4,6 +4,7 @@ diffrax's own loop would serve one problem, but it keeps a batch on the wrong ax
 and its error callbacks keep compiled code out of the disk cache.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -40,14 +41,15 @@ class Progress(NamedTuple):
     attempts: Array
     growth: Array
     saved: Array
-    count: Array
+    served: Array
 
 
 @dataclass(frozen=True)
 class Stepper:
     """Integrates `system`, whose one further result is a code that halts the problem when it is not zero.
 
-    The error of a state is held under `tolerance` times the sum of its size and its `floor`. A halt is seen at the end of a step, which `fewest_steps` keeps short.
+    The error of a state is held under `tolerance` times the sum of its size and its `floor`.
+    A halt is seen at the end of a step, which `fewest_steps` keeps short.
     All arrays end in the lanes' axis, at full length except in `data`.
     """
 
@@ -80,7 +82,7 @@ class Stepper:
             taken = t1 > t0
 
             def step(state: Array, moving: dict[int, Array]) -> Array:
-                merged = structure.unflatten([moving.get(i, leaf) for i, leaf in enumerate(leaves)])
+                merged = jax.tree.unflatten(structure, [moving.get(i, leaf) for i, leaf in enumerate(leaves)])
                 at, _ = self.forcing(merged, t0)
                 return self._step(at, t0, jnp.where(taken, t1, t0 + _FIRST_STEP), state)[0]
 
@@ -107,7 +109,9 @@ class Stepper:
             return [history.at[count].set(entry) for history, entry in entries], count + 1, after
 
         steps = [jnp.zeros((self.max_steps + 1, *entry.shape)) for entry in (start, start, state)]
-        return lax.while_loop(lambda c: _any_running(c[2]), advance, (steps, 0, _begin(start, state, 0)))
+        return lax.while_loop(
+            lambda c: _any_running(c[2]), advance, (steps, jnp.array(0), _begin(start, state, 0))
+        )
 
     def _step(self, at: Callable, t0: Array, t1: Array, state: Array) -> tuple[Array, Array, Array]:
         rates, jacobian, (halt,) = self.system.linearize(state, at(t0))
@@ -148,7 +152,7 @@ class Stepper:
             else length
         )
         time = jnp.where(accepted, reached, now.time)
-        saved, count = _save(now, times, time, cubic) if saving else (now.saved, now.count)
+        saved, count = _save(now, times, time, cubic) if saving else (now.saved, now.served)
         worst = lax.cond(jnp.any(outcome > HALTED), lambda: jnp.argmax(errors, axis=0), lambda: now.place)
         place = jnp.where(outcome == HALTED, lax.stop_gradient(halt).astype(int), worst)
         return Progress(
@@ -160,7 +164,7 @@ class Stepper:
             attempts=now.attempts + (outcome == RUNNING),
             growth=jnp.where(accepted, jnp.minimum(2 * now.growth, 6), 1.0),
             saved=saved,
-            count=count,
+            served=count,
         )
 
 
@@ -195,11 +199,11 @@ def _save(before: Progress, times: Array, end: Array, cubic: Array) -> tuple[Arr
         saved, count, ready = carry
         weights = cubic_weights(jnp.clip((_window(times, count, np.inf) - before.time) / length, 0, 1))
         values = sum(weight.T[..., None] * term[:, None] for weight, term in zip(weights, cubic, strict=True))
-        saved = jax.vmap(lambda *lane: lax.dynamic_update_slice_in_dim(*lane, axis=0))(saved, values, count)
+        saved = jax.vmap(functools.partial(lax.dynamic_update_slice_in_dim, axis=0))(saved, values, count)
         return saved, count + ready, due(count + ready)
 
     return lax.while_loop(
-        lambda c: jnp.any(c[2] > 0), write, (before.saved, before.count, due(before.count))
+        lambda c: jnp.any(c[2] > 0), write, (before.saved, before.served, due(before.served))
     )[:2]
 
 
@@ -213,7 +217,7 @@ def _collect(seeds: Array, times: Array, waiting: Array, t0: Array, t1: Array) -
     def read(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         waiting, total = carry
         share = jnp.clip((_window(times, waiting - _WINDOW, -np.inf) - t0) / length, 0, 1)
-        values = jax.vmap(lambda *lane: lax.dynamic_slice_in_dim(*lane, _WINDOW))(seeds, waiting)
+        values = jax.vmap(functools.partial(lax.dynamic_slice_in_dim, slice_size=_WINDOW))(seeds, waiting)
         values = jnp.where(due(waiting)[:, None], values.transpose(1, 2, 0), 0)
         weights = jnp.stack(cubic_weights(share))[:, :, None]
         return waiting - due(waiting).sum(axis=0), total + sum(

@@ -49,7 +49,8 @@ def test_the_demo_finds_its_fault_and_its_model_serves_check(cli, tmp_path):
 
 
 def test_importing_lrejax_turns_on_64_bit_mode_without_importing_jax():
-    program = "import sys, lrejax.cli; assert 'jax' not in sys.modules; import jax; assert jax.numpy.ones(1).dtype == 'float64'"
+    program = "import sys, lrejax.cli; assert 'jax' not in sys.modules\n"
+    program += "import jax; assert jax.numpy.ones(1).dtype == 'float64'"
     subprocess.run([sys.executable, "-c", program], check=True, env={})
 
 

@@ -29,6 +29,7 @@ assert jax.local_device_count("cpu") == 2
 engine = lrejax.load_engine("pressure_fed")
 thrust = lambda p: lrejax.steady(engine.set({"ox_tank.pressure": p}), outputs=["thrust"])["thrust"]
 pressures = np.linspace(35e5, 50e5, 301)
-np.testing.assert_allclose(lrejax.batch(thrust, pressures)[[0, 300]], [thrust(35e5), thrust(50e5)], rtol=1e-10)
+found = lrejax.batch(thrust, pressures)
+np.testing.assert_allclose(found[[0, 300]], [thrust(35e5), thrust(50e5)], rtol=1e-10)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
