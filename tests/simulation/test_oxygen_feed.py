@@ -33,7 +33,7 @@ def test_the_chilled_line_passes_what_its_resistances_allow(feed):
 def test_the_walls_heat_leaves_with_the_oxygen(feed):
     test = chill(feed)
     walls = {"valve_outlet": 1e3, "pump_inlet": 4e3}
-    given = sum(capacity * (150 - test[f"{pipe}.wall_temperature"][-1]) for pipe, capacity in walls.items())
+    given = sum(capacity * (135 - test[f"{pipe}.wall_temperature"][-1]) for pipe, capacity in walls.items())
     carried = (
         test["bleed.flow"] * test["pump_inlet.enthalpy"]
         - test["ox_valve.flow"] * test["valve_inlet.enthalpy"]
