@@ -12,7 +12,7 @@ import lrejax
 from lrejax.runtime import prepare_for_command
 
 # How far the control that is paired with thrust goes down, as a share of its design value.
-THROTTLES = {"pressure_fed": 0.7, "gas_generator": 0.8, "ssme": 0.65, "oxygen_rich": 0.7, "rl10": 1.0}
+THROTTLES = {"pressure_fed": 0.7, "gas_generator": 0.8, "ssme": 0.65, "oxygen_rich": 0.7, "rl10": 0.7}
 
 
 def draw_all(engine, count, spread, seed, throttled=False):

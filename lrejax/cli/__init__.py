@@ -1,6 +1,7 @@
 """The `lrejax` command. Each module here is one command: it parses, calls and prints."""
 
 import importlib
+import io
 import sys
 import traceback
 
@@ -40,6 +41,8 @@ for _name in COMMANDS:
 
 def main() -> None:
     """Exit status: 0 fine, 1 an anomaly was found, 2 the command could not do its job."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a narrow console must not fail a finished job
     try:
         app()
     except (LrejaxError, OSError) as error:

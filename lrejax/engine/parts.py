@@ -181,7 +181,7 @@ def _assign_fluids(definition: Definition, parts: dict[str, Part]) -> None:
             if part.is_a(Ambient):
                 part.facts = {"fluid": None}
             elif part.is_a(Tank):
-                if (role := part.entries.get("propellant")) not in _ROLES:
+                if (role := str(part.entries.get("propellant")).lower()) not in _ROLES:
                     raise InputError('A tank needs propellant = "oxidizer" or "fuel".')
                 part.facts = {
                     "fluid": stored[str(role)],
