@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -20,7 +20,7 @@ from lrejax.rootcause.knowledge_files import load_knowledge
 from lrejax.rootcause.models import MEMBERS, Model, is_relative
 from lrejax.rootcause.search import QUICK, Grid, Problem, Search, search
 from lrejax.rootcause.tables import read_table
-from lrejax.rootcause.verdict import OUTER_FOLDS, Verdict, outer_test, stability
+from lrejax.rootcause.verdict import OUTER_FOLDS, OUTER_TRIALS, Verdict, outer_test, stability
 from lrejax.storage import PathLike
 
 if TYPE_CHECKING:
@@ -201,15 +201,16 @@ def find_root_causes(
     graph = knowledge if knowledge is None or isinstance(knowledge, Knowledge) else load_knowledge(knowledge)
     problem, finished, done = pose(fleet, graph), Checkpoint(checkpoint), 0
     grid = (grid or (QUICK if quick else Grid())).limited(len(fleet.features), graph is not None)
-    total = (OUTER_FOLDS + 1) * len(grid.weights) * len(grid.lengths)
+    outer = replace(grid, trials=min(grid.trials, OUTER_TRIALS))
+    total = (OUTER_FOLDS * outer.trials + grid.trials) * len(grid.weights) * len(grid.lengths)
 
-    def advance(cells: int) -> None:
+    def advance(trials: int) -> None:
         nonlocal done
-        done += cells
+        done += trials
         progress(done / total)
 
-    search_on = functools.partial(search, problem, grid=grid, seed=seed, checkpoint=finished, advance=advance)
-    verdict = outer_test(problem, search_on, seed)
-    best = search_on(everyone := np.ones(len(fleet.outcome), bool))
+    search_on = functools.partial(search, problem, seed=seed, checkpoint=finished, advance=advance)
+    verdict = outer_test(problem, functools.partial(search_on, grid=outer), seed)
+    best = search_on(everyone := np.ones(len(fleet.outcome), bool), grid)
     model = problem.model(best.subset, everyone, best.training, seed)
     return RootCauses(fleet, graph, problem, best, verdict, model, seed)

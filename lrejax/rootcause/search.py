@@ -131,7 +131,7 @@ def search(
     grid: Grid,
     seed: int = 0,
     checkpoint: Checkpoint | None = None,
-    advance: Callable[[int], None] = lambda cells: None,
+    advance: Callable[[int], None] = lambda trials: None,
 ) -> Search:
     """The best cell for the engines in the mask `rows`. The outcomes of the others have no effect.
 
@@ -165,7 +165,7 @@ def search(
         for cells, result in zip(groups, pool.map(tune_cell, middles), strict=True):
             errors[tuple(np.transpose(cells))] = result[0]
             results.append(result)
-            advance(len(cells))
+            advance(len(cells) * grid.trials)
     finally:
         pool.shutdown(cancel_futures=True)
         optuna.logging.set_verbosity(verbosity)

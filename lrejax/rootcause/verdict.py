@@ -12,6 +12,8 @@ from lrejax.rootcause.search import Problem, Search, folds, root_mean
 from lrejax.rootcause.selection import select
 
 OUTER_FOLDS, SIGNIFICANCE, RESAMPLES = 5, 0.01, 100
+# Per cell, so that the five searches of the test together cost what one full search does.
+OUTER_TRIALS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Verdict:
 
 
 def outer_test(problem: Problem, search_on: Callable[[np.ndarray], Search], seed: int) -> Verdict:
-    """Repeats the whole search without each fifth of the engines, and predicts that fifth.
+    """Repeats the search without each fifth of the engines, and predicts that fifth.
 
     The rival is the best constant under the same measure of error. The p-value is that of a one-sided paired
     t-test on each engine's squared errors.
