@@ -42,7 +42,8 @@ class Atmosphere(Component, kind="atmosphere"):
 
     def air(self, altitude: Scalar) -> Air:
         height = altitude * EARTH_RADIUS / (EARTH_RADIUS + altitude)
-        temperature, per_kelvin = self.ambient.temperature, 0.0
+        temperature = self.ambient.temperature
+        per_kelvin: Scalar = 0.0
         for base, top, lapse in _LAYERS:
             climb = jnp.clip(height - base, 0, top - base)
             per_kelvin += jnp.log1p(lapse * climb / temperature) / lapse if lapse else climb / temperature

@@ -58,7 +58,9 @@ class VehicleDesign(Design):
             f"{mount}.{key}" for mount in self.mounts for key in components[mount]
         }:
             raise InputError(f"components.{path}: Leave it out. It comes from the engine.")
-        body = {key: self._table[key] for key in ("propellants", "firing") if key in self._table}
+        body: dict[str, Any] = {
+            key: self._table[key] for key in ("propellants", "firing") if key in self._table
+        }
         body["components"] = components | {mount: components[mount] | running for mount in self.mounts}
         self.body = Design(name, tomlkit.dumps(body))
         super().__init__(name, text)

@@ -1,6 +1,6 @@
 """Dormand and Prince's explicit step of order 5, for many problems side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 import diffrax
 import jax.numpy as jnp
@@ -25,7 +25,7 @@ def dormand_prince(
     """The four terms of the step's cubic with a fifth, of weight s²(1 - s)², and the step's error."""
     length, stages = t1 - t0, [rates]
 
-    def combined(weights: Sequence[float]) -> Array:
+    def combined(weights: Iterable[float]) -> Array:
         return length * sum(weight * stage for weight, stage in zip(weights, stages, strict=True) if weight)
 
     for share, weights in zip(_TABLEAU.c, _TABLEAU.a_lower, strict=True):

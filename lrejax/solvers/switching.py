@@ -139,7 +139,7 @@ def _root_and_peak(g0: Any, slope0: Any, g1: Any, slope1: Any) -> list[Any]:
     spread = jnp.sqrt(square * square - 3 * cube * slope0)
     peak = jnp.where(square < 0, slope0 / (spread - square), -(spread + square) / (3 * cube))
     peak = jnp.where((peak > 0) & (peak < 1), peak, 1.0)
-    low, high = 0.0, jnp.where(value(peak) >= 0, peak, 1.0)
+    low, high = jnp.zeros_like(peak), jnp.where(value(peak) >= 0, peak, 1.0)
     crosses = (g0 < 0) & (value(high) >= 0)
     for _ in range(10):
         middle = (low + high) / 2

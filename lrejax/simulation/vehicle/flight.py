@@ -79,10 +79,10 @@ def _fly(
 
     status = flight_status(design, engines.status, body.status)
     trusted = (status.outcome <= Outcome.REDLINE) & (body.time <= status.time)
-    values = body.outputs | {
+    found = body.outputs | {
         path: engines[inner][design.mounts.index(mount), asked] for path, (mount, inner) in mounted.items()
     }
-    outputs = {path: jnp.where(trusted, values[path], np.nan) for path in paths}
+    outputs = {path: jnp.where(trusted, found[path], np.nan) for path in paths}
     return Firing(outputs, status, design, body.time, faults, body.steps + engines.steps.sum())
 
 
