@@ -31,10 +31,11 @@ def main():
     parser.add_argument("engine", nargs="?", default="gas_generator")
     parser.add_argument("--draws", type=int, default=100_000)
     parser.add_argument("--spread", type=float, default=0.1)
+    parser.add_argument("--throttled", action="store_true", help="spread the draws over the throttle range")
     options = parser.parse_args()
     prepare_for_command()
     engine = lrejax.load_engine(options.engine)
-    paths, draws = draw_all(engine, options.draws, options.spread, seed=0)
+    paths, draws = draw_all(engine, options.draws, options.spread, seed=0, throttled=options.throttled)
     status = lrejax.batch(
         lambda x: lrejax.steady(engine.unflatten(paths, x), outputs=["thrust"]).status, draws
     )
