@@ -6,6 +6,8 @@ from pathlib import Path
 
 from lrejax.errors import LrejaxError
 
+_CACHE_BYTES = 2**30
+
 
 def enable_64_bit() -> None:
     if "jax" in sys.modules:
@@ -54,4 +56,5 @@ def keep_compilations() -> None:
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)

@@ -8,6 +8,9 @@ from hypothesis import settings
 
 import lrejax  # noqa: F401  (turns on 64-bit mode before any test imports JAX)
 
+# Property tables and the command's compiled code stay out of the user's own cache.
+os.environ.setdefault("LREJAX_CACHE", str(Path(__file__).parent.parent / ".pytest_cache" / "lrejax"))
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 

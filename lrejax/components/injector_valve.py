@@ -5,17 +5,13 @@ import functools
 import jax.numpy as jnp
 
 from lrejax.components.base import Scalar
-from lrejax.components.declarations import FailureMode, output, parameter, rated, sized, state
+from lrejax.components.declarations import FailureMode, output, parameter, sized
 from lrejax.components.flow_laws import liquid_flux
+from lrejax.components.manifold import REVERSAL, Manifold
 from lrejax.components.valve import Valve
 
-# Gas in the elements resists this much, beside liquid.
-_DRY_RESISTANCE = 0.1
-# The flow fades to nothing over about this pressure drop (Pa), and does not reverse.
-_REVERSAL = 2e4
 
-
-class InjectorValve(Valve, kind="injector_valve"):
+class InjectorValve(Manifold, Valve, kind="injector_valve"):
     """A valve, the manifold behind it and the injector's elements, as resistances in series.
 
     The manifold has no pressure of its own to integrate, so this is cheaper than a valve, a volume and an
@@ -29,32 +25,21 @@ class InjectorValve(Valve, kind="injector_valve"):
     )
     purge_time = parameter("s", "Time constant with which the manifold empties", 0.3)
     purge_position = parameter("", "The purge comes on as the valve closes past about this", 0.1, high=1.0)
-    fill = state("", "priming", settled=lambda valve: 1.0, scale=1.0)
 
     failure_modes = Valve.failure_modes | {
         "injector_blockage": FailureMode("injector_area", -1, "The injector's elements are partly blocked"),
         "injector_erosion": FailureMode("injector_area", 1, "The injector's elements wear wider"),
     }
 
-    @rated("m^3")
-    def manifold_volume(self) -> Scalar:
-        """Volume to prime; by default what the design flow fills in 30 ms"""
-        return 0.03 * self.intake / self.inlet.density
-
-    @functools.cached_property
-    def _wetted(self) -> Scalar:
-        return self.fill**8
-
     @functools.cached_property
     def _loading(self) -> Scalar:
         """The elements' resistance over the valve's."""
-        resistance = _DRY_RESISTANCE + (1 - _DRY_RESISTANCE) * self._wetted
-        return resistance * (self.area * self.opening / self.injector_area) ** 2
+        return self.resistance * (self.area * self.opening / self.injector_area) ** 2
 
     @functools.cached_property
     def intake(self) -> Scalar:
         drop = jnp.maximum(self.pressure_drop, 0)
-        width = jnp.sqrt(drop * drop + _REVERSAL**2)
+        width = jnp.sqrt(drop * drop + REVERSAL**2)
         root = drop * drop / (width * jnp.sqrt(width))
         return self.area * self.opening * root * jnp.sqrt(2 * self.inlet.density / (1 + self._loading))
 
@@ -63,20 +48,12 @@ class InjectorValve(Valve, kind="injector_valve"):
         """Between the valve and the elements."""
         return self.outlet.pressure + jnp.maximum(self.pressure_drop, 0) * self._loading / (1 + self._loading)
 
-    @output("kg")
-    def mass(self) -> Scalar:
-        return self.fill * self.manifold_volume * self.inlet.fluid.propellant.density
-
     @output("kg/s")
     def flow(self) -> Scalar:
         if self.settled:
             return self.intake
         purged = self.mass / (self.purge_time * (1 + (self.position / self.purge_position) ** 8))
-        return self.intake * (self.boil_off * self.fill + (1 - self.boil_off) * self._wetted) + purged
-
-    def rates(self) -> dict[str, Scalar]:
-        capacity = self.manifold_volume * self.inlet.fluid.propellant.density
-        return super().rates() | {"fill": (self.intake - self.flow) / capacity}
+        return self.intake * (self.boil_off * self.fill + (1 - self.boil_off) * self.wetted) + purged
 
     def steady_limits(self) -> dict[str, Scalar]:
         return super().steady_limits() | {"would flow backward": self.pressure_drop > 0}

@@ -31,20 +31,10 @@ class StagedValve(Valve, kind="staged_valve"):
     }
 
     @property
-    def _target(self) -> Scalar:
+    def target(self) -> Scalar:
         rise = jnp.clip((self.pilot - self.threshold) / self.band, 0, 1)
         staged = self.start_position + rise**2 * (3 - 2 * rise) * (self.run_position - self.start_position)
         return self.idle_position + self.command * (staged - self.idle_position)
-
-    def settled_position(self) -> Scalar:
-        return self.response * (self._target + (0 if self.controller is None else self.controller.trim))
-
-    def rates(self) -> dict[str, Scalar]:
-        demand = self._target
-        if self.controller is not None:
-            demand = jnp.clip(demand + self.controller.trim, 0, 1)
-        wanted = (self.response * demand - self.position) / self.time_constant
-        return {"position": wanted * self.max_rate / jnp.sqrt(self.max_rate**2 + wanted**2 + 1e-12)}
 
     def at_rest(self) -> dict[str, Scalar]:
         commanded = self.idle_position + self.command * (self.start_position - self.idle_position)

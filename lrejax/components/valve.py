@@ -31,8 +31,13 @@ class Valve(Orifice, kind="valve"):
         "slow": FailureMode("max_rate", -1, "The actuator loses a share of its speed; at size 1 it sticks"),
     }
 
+    @property
+    def target(self) -> Scalar:
+        """Where it is told to go, before a controller's trim."""
+        return self.command
+
     def settled_position(self) -> Scalar:
-        return self.response * (self.command + (0 if self.controller is None else self.controller.trim))
+        return self.response * (self.target + (0 if self.controller is None else self.controller.trim))
 
     @property
     def opening(self) -> Scalar:
@@ -46,7 +51,7 @@ class Valve(Orifice, kind="valve"):
         return self.area * self.opening * flux(self)
 
     def rates(self) -> dict[str, Scalar]:
-        demand = self.command
+        demand = self.target
         if self.controller is not None:
             demand = jnp.clip(demand + self.controller.trim, 0, 1)
         wanted = (self.response * demand - self.position) / self.time_constant

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from lrejax.engine.design import Design
-from lrejax.engine.engine import is_traced
+from lrejax.engine.engine import Engine, is_traced
 from lrejax.engine.sensors import SENSOR_QUANTITIES
 from lrejax.errors import InputError
 from lrejax.units import to_si
@@ -82,18 +82,13 @@ def sensor_paths(design: Design) -> list[str]:
     return [f"{name}.sensor.{quantity}" for name in design.sensors for quantity in SENSOR_QUANTITIES]
 
 
-def check_faults(faults: Sequence[Fault], design: Design) -> None:
+def check_faults(faults: Sequence[Fault], engine: Engine) -> None:
     """Names what is wrong with any fault that is not traced. A traced one shows in the status instead."""
     for fault in faults:
         if not isinstance(fault, Fault) or np.ndim(fault.code):
-            raise InputError(
-                "Give a list of single faults. Pass a stack of them through jax.vmap or lrejax.batch."
-            )
-        if not is_traced(fault.code) and fault.path not in sensor_paths(design):
-            design.network.parameter(fault.path)
-            if (
-                not is_traced(fault)
-                and fault.factor != 1
-                and design.parameters[fault.path] == 0 == design.adjustments.get(fault.path, 0)
-            ):
-                raise InputError(f"{fault.path} is normally zero, so a factor does nothing. Give an offset.")
+            raise InputError("Give a list of single faults. Pass a stack through jax.vmap or lrejax.batch.")
+        if is_traced(fault.code) or fault.path in sensor_paths(engine.design):
+            continue
+        value = engine[fault.path]
+        if not is_traced(fault, value) and value == 0 and fault.factor != 1:
+            raise InputError(f"{fault.path} is zero, so a factor does nothing. Give an offset.")

@@ -6,7 +6,7 @@ import io
 from pathlib import Path
 
 from lrejax.errors import InputError
-from lrejax.telemetry.formats.text import _separator
+from lrejax.telemetry.formats.text import find_separator
 
 MOST_BYTES = 100_000_000
 
@@ -15,7 +15,7 @@ def _from_text(content: bytes) -> list[list[str]]:
     if b"\0" in content:
         raise InputError("It is not UTF-8 text, .xlsx or Parquet. Save it as one of these.")
     lines = io.StringIO(content.decode("utf-8-sig", errors="replace"), newline=None).readlines()
-    return list(csv.reader(lines, delimiter=_separator(lines[:1000]), skipinitialspace=True))
+    return list(csv.reader(lines, delimiter=find_separator(lines[:1000]), skipinitialspace=True))
 
 
 def _from_frame(content: bytes) -> list[list[str]]:

@@ -198,7 +198,7 @@ def simulate(
     require_64_bit()
     design = engine.design
     faults = (faults,) if isinstance(faults, Fault) else tuple(faults)
-    check_faults(faults, design)
+    check_faults(faults, engine)
     numbers = jnp if is_traced(times) else np
     times = numbers.asarray(design.times if times is None else times, float)
     if times.ndim != 1 or not times.size:

@@ -80,7 +80,7 @@ def _split(line: str, separator: str) -> list[str]:
     return _SPACES.split(line.strip()) if separator == " " else line.split(separator)
 
 
-def _separator(lines: Sequence[str]) -> str:
+def find_separator(lines: Sequence[str]) -> str:
     """The one that leaves most of the text in cells that look like data."""
     filled = [line for line in lines if re.search(r"\d", line)]
     sample = [line[:2000] for line in filled[len(filled) // 2 :][-30:]]
@@ -151,7 +151,7 @@ def read(path: Path, settings: ChannelMap) -> Recording:
         _refuse_binary(head)
         lines_in_file = len(head) * path.stat().st_size / max(file.tell(), 1)
         head = head[settings.file.skip_rows :]
-        separator = settings.file.separator or _separator(head[:_LAYOUT_LINES])
+        separator = settings.file.separator or find_separator(head[:_LAYOUT_LINES])
         whole = head if len(head) < 4 or head[-1].endswith("\n") else head[:-1]
         layout = find_layout(_first_rows(whole, separator), settings.file)
         check_size(lines_in_file * len(layout.titles))

@@ -1,0 +1,42 @@
+"""What injectors share: a manifold that must fill before it sprays."""
+
+import functools
+
+from lrejax.components.base import Branch, Scalar
+from lrejax.components.declarations import output, rated, state
+
+# Gas in the elements resists this much, beside liquid.
+_DRY_RESISTANCE = 0.1
+# Reversed flow fades over about this pressure drop (Pa).
+REVERSAL = 2e4
+
+
+class Manifold(Branch):
+    """It holds what it takes in and does not deliver. Its elements are wetted as `fill`⁸."""
+
+    fill = state("", "priming", settled=lambda manifold: 1.0, scale=1.0)
+
+    @rated("m^3")
+    def manifold_volume(self) -> Scalar:
+        """Volume to prime; by default what the design flow fills in 30 ms"""
+        return 0.03 * self.intake / self.inlet.density
+
+    @functools.cached_property
+    def wetted(self) -> Scalar:
+        return self.fill**8
+
+    @property
+    def resistance(self) -> Scalar:
+        """Of the elements, as a share of what it is once they are wetted."""
+        return _DRY_RESISTANCE + (1 - _DRY_RESISTANCE) * self.wetted
+
+    @functools.cached_property
+    def _capacity(self) -> Scalar:
+        return self.manifold_volume * self.inlet.fluid.propellant.density
+
+    @output("kg")
+    def mass(self) -> Scalar:
+        return self.fill * self._capacity
+
+    def rates(self) -> dict[str, Scalar]:
+        return super().rates() | {"fill": (self.intake - self.flow) / self._capacity}
