@@ -28,7 +28,7 @@ class Saturation(NamedTuple):
 
 @functools.cache
 def _curve(propellant: Propellant) -> np.ndarray:
-    """Polynomials in √(1 - T/T_c) through the real fluid's tables, which are slower to differentiate twice."""
+    """Polynomials in √(1 - T/T_c) through the real-fluid tables, which are slow to differentiate twice."""
     fluid = real_fluid(propellant)
     roots = np.linspace(np.sqrt(1 - _WARMEST), np.sqrt(1 - _COLDEST), 256)
     with jax.core.eval_context():
