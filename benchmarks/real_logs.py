@@ -1,8 +1,8 @@
 """The detectors on three public data sets, each with its default settings.
 
-    LREJAX_DATA=FOLDER python benchmarks/real_logs.py [skab] [marotta] [lam] [--json]
+    LREJAX_DATA=FOLDER python benchmarks/real_logs.py [skab] [marotta] [lam] [--detector NAME]... [--json]
 
-docs/detection.md says where the data comes from and how FOLDER is laid out.
+docs/leaderboard.md says where the data comes from and how FOLDER is laid out.
 """
 
 import argparse
@@ -14,10 +14,10 @@ import numpy as np
 
 import lrejax
 from lrejax.cli.output import print_json, print_table
-from lrejax.detection.detectors import fit_first
+from lrejax.detection.detectors import METHODS, fit_first
 from lrejax.detection.good_runs import LEAST_ROWS
 
-DETECTORS = ("envelope", "pca", "redline", "always alarm")
+DETECTORS = (*METHODS, "always alarm")
 SKAB_TRAINING_ROWS = 400
 
 
@@ -43,8 +43,8 @@ def skab_files(data):
     return sorted(files, key=lambda path: (path.parent.name, int(path.stem)))
 
 
-def skab(data):
-    for detector in DETECTORS:
+def skab(data, detectors):
+    for detector in detectors:
         counts = [skab_counts(path, detector) for path in skab_files(data)]
         row = {"detector": detector}
         for suffix, part in (("", counts), ("_held_out", counts[1::2])):
@@ -59,9 +59,9 @@ def flagged(detector, good, checked):
     return [run.name for run in checked if lrejax.check(run, fitted).verdict == "anomalous"]
 
 
-def by_run(campaigns):
+def by_run(campaigns, detectors):
     """Faulty runs against all good runs of their campaign, and each full-length good run against the rest."""
-    for detector in DETECTORS:
+    for detector in detectors:
         caught, false_alarms, faults, goods = [], [], 0, 0
         for good, faulty in campaigns:
             caught += flagged(detector, good, faulty)
@@ -83,14 +83,16 @@ def read_all(folder, pattern):
     return [lrejax.read(path) for path in sorted(folder.glob(pattern))]
 
 
-def marotta(data):
+def marotta(data, detectors):
     folder = data / "marotta-valve"
-    return by_run([(read_all(folder, "good-*.csv"), read_all(folder, "faulty-*.csv"))])
+    return by_run([(read_all(folder, "good-*.csv"), read_all(folder, "faulty-*.csv"))], detectors)
 
 
-def lam(data):
+def lam(data, detectors):
     good, faulty = data / "lam-etch/good", data / "lam-etch/faulty"
-    return by_run([(read_all(good, f"{c}*.csv"), read_all(faulty, f"{c}*.csv")) for c in ("29", "31")])
+    return by_run(
+        [(read_all(good, f"{c}*.csv"), read_all(faulty, f"{c}*.csv")) for c in ("29", "31")], detectors
+    )
 
 
 SETS = {"skab": skab, "marotta": marotta, "lam": lam}
@@ -99,6 +101,7 @@ SETS = {"skab": skab, "marotta": marotta, "lam": lam}
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join(SETS))
+    parser.add_argument("--detector", action="append", choices=DETECTORS)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if unknown := set(options.sets) - set(SETS):
@@ -106,7 +109,8 @@ def main():
     if not os.environ.get("LREJAX_DATA"):
         print("Skipped: LREJAX_DATA does not name a folder of real logs.", file=sys.stderr)
         return
-    results = {name: list(SETS[name](Path(os.environ["LREJAX_DATA"]))) for name in options.sets or SETS}
+    data, detectors = Path(os.environ["LREJAX_DATA"]), options.detector or DETECTORS
+    results = {name: list(SETS[name](data, detectors)) for name in options.sets or SETS}
     if options.json:
         print_json(results)
         return

@@ -1,18 +1,22 @@
 """The firings of a labelled data set, with their splits and the onsets of their faults."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lrejax.detection.frames import common_clock
 from lrejax.errors import InputError
 from lrejax.storage import PathLike, check_format
 from lrejax.telemetry.channel_map import ChannelMap
 from lrejax.telemetry.reading import read
 from lrejax.telemetry.recording import check_size
 from lrejax.telemetry.run import Channel, Run
+from lrejax.telemetry.titles import split_title
+from lrejax.units import quantity_of, standard_spelling
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,20 +57,28 @@ def load_labelled(
     return _from_netcdf(file, tuple(ignore))
 
 
-def read_columns(path: PathLike, needed: Iterable[str]) -> "pd.DataFrame":
+def read_columns(path: PathLike, needed: Sequence[str]) -> "pd.DataFrame":
     """A CSV of text, with its titles in lower case and without their units."""
     import pandas as pd
 
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
-            header = next((line for line in file if line.strip()), "")
+            lines = list(itertools.islice(file, 100))
+        above = next((k for k, line in enumerate(lines) if all(name in line.lower() for name in needed)), 0)
+        header = lines[above] if lines else ""
         separator = max(",;\t", key=header.count)
-        table = pd.read_csv(path, sep=separator, dtype=str, keep_default_na=False, encoding="utf-8-sig")
+        table = pd.read_csv(
+            path, sep=separator, skiprows=above, dtype=str, keep_default_na=False, encoding="utf-8-sig"
+        )
     except ValueError as error:
         raise InputError(f"{path} is not a CSV table in UTF-8: {str(error).strip()}") from error
-    table.columns = [str(title).split("[")[0].split("(")[0].strip().lower() for title in table.columns]
+    titles = [split_title(str(title)) for title in table.columns]
+    for name, unit in titles:
+        if quantity_of(unit) == "time" and standard_spelling(unit) != "s":
+            raise InputError(f"{path} has {name} in {unit}. Give it in seconds.")
+    table.columns = [name.lower() for name, _ in titles]
     if lacking := [name for name in needed if name not in table]:
-        raise InputError(f"The first row of {path} must name the columns, and lacks {', '.join(lacking)}.")
+        raise InputError(f"{path} has no column called {', '.join(lacking)}.")
     table = table.loc[:, ~table.columns.duplicated()].fillna("").apply(lambda column: column.str.strip())
     return table[(table != "").any(axis=1)]
 
@@ -105,7 +117,9 @@ def _from_table(file: Path, settings: ChannelMap | None, ignore: tuple[str, ...]
         if row["label"].lower() in GOOD_LABELS:
             firings.append(Labelled(run, split))
         else:
-            first = min(channel.time[0] for channel in run.channels.values())
+            first, last = common_clock(list(run.channels.values()))[[0, -1]]
+            if onset > last:
+                raise InputError(f"{file}: {row['log']} ends at {last:g} s, before its onset at {onset:g} s.")
             firings.append(Labelled(run, split, float(np.fmax(onset, first)), row["label"], float(size)))
     return firings
 

@@ -3,6 +3,8 @@
 import contextlib
 import csv
 import math
+import re
+import unicodedata
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
@@ -10,7 +12,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from lrejax.errors import InputError
-from lrejax.telemetry.channel_map import ChannelMap
+from lrejax.telemetry.channel_map import ChannelMap, FileSettings
 from lrejax.telemetry.formats import cells
 from lrejax.telemetry.formats.layout import find_layout
 from lrejax.telemetry.mapping import apply_map
@@ -21,6 +23,8 @@ from lrejax.units import convert, quantity_of
 
 HEADER_LINES = 100
 _EPOCH = 9e8
+# "1,234" and "1.234" prove nothing, and are left to the table's decimal mark.
+_GROUPED = re.compile(r"[-+−]?\d{1,3}(?P<group>[.,\s'])\d{3}(?:(?P=group)\d{3})*(?!(?P=group))[.,]\d+")
 _STATES = dict.fromkeys(cells.TRUE, 1.0) | dict.fromkeys(cells.FALSE, 0.0)
 
 Report = Callable[[str, str], None]
@@ -54,6 +58,9 @@ class RowReader:
         self._lines = self._rows = 0
         self._origin: float | None = None
         self.units: dict[str, str] = {}
+        # Both load libraries at their first call, which would hold up the first rows by half a second.
+        find_layout([["time", "thrust"], ["0.5", "1.5"]], FileSettings())
+        convert(1.0, "ms", "s")
 
     def read(self, lines: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
         """A line that does not fit is left out, and a cell that is no number is NaN."""
@@ -72,11 +79,19 @@ class RowReader:
                 times.append(time)
                 rows.append(self._numbers(row))
             else:
+                self._refuse_other_header(row)
                 self._report("malformed rows", f"Left out line {self._lines}: {line[:60]!r}.")
         if not rows:
             return np.empty(0), np.empty((0, len(self._wanted)))
         clock, values = np.array(times) + self._settings.time.offset, np.array(rows)
         return clock, self._mapped(clock, values) if self._has_map else values
+
+    def _refuse_other_header(self, row: list[str]) -> None:
+        """A logger that restarts repeats its header. Under another, the columns would be misread."""
+        first = [name for name, _ in self._titles if name]
+        names = [split_title(cell.strip(" #"))[0] for cell in row if cell.strip()]
+        if names[: len(first)] != first and set(names) >= set(first):
+            raise InputError(f"Line {self._lines} is a header with other columns. Start watching again.")
 
     def _starts_table(self, line: str) -> bool:
         """Whether this is the first row of numbers. If so, the header is sought above it."""
@@ -165,8 +180,12 @@ class RowReader:
         return np.stack([channel.values for channel in chosen], axis=1)
 
     def _number(self, cell: str) -> float:
+        text = cell.strip()
+        if grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped["group"], "").replace(",", ".")
         try:
-            return float((cell.replace(",", ".") if self._comma else cell).replace("−", "-"))
+            text = text.replace(",", ".") if self._comma else text
+            return float(unicodedata.normalize("NFKC", text).replace("−", "-"))
         except ValueError:
             return _STATES.get(cell.strip().lower(), math.nan)
 

@@ -37,7 +37,7 @@ def folder(tmp_path_factory, make_firing):
         is_faulty = index in (0, 10, 11)
         make_firing(index, fault=0.2 * is_faulty, rate=50).to_pandas().to_csv(folder / f"{index}.csv")
         rows.append(f"{index}.csv;{'Leak' if is_faulty else 'none'};{split};{'3,0' * is_faulty}")
-    (folder / "labels.csv").write_text("\n".join(["Log;Label;Split;Onset (s)", *rows]))
+    (folder / "labels.csv").write_text("\n".join(["Autumn campaign", "Log;Label;Split;Onset (s)", *rows]))
     return folder
 
 

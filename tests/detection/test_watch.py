@@ -53,6 +53,8 @@ def test_it_alarms_once_as_the_offline_check_does(detector, faulty, lines, block
 def respelled(table, form):
     if form == "semicolons":
         return "Stand 4\n\n" + table.to_csv(sep=";", decimal=",", lineterminator="\r\n")
+    if form == "thousands":
+        return table.assign(z=table["z"].map("{:,.3f}".format)).to_csv()
     if form == "units":
         table = table.assign(z=table["z"] / 1e5, state="armed").rename(columns={"z": "Z (bar)"})
         return "\ufeff" + table.set_axis(table.index * 1000).rename_axis("Time [ms]").to_csv(sep="\t")
@@ -62,7 +64,7 @@ def respelled(table, form):
     return table.to_csv(index=False)
 
 
-@pytest.mark.parametrize("form", ["semicolons", "units", "dates", "no clock"])
+@pytest.mark.parametrize("form", ["semicolons", "thousands", "units", "dates", "no clock"])
 def test_other_spellings_give_the_same_alarm(detector, faulty, form):
     source, watch = io.BytesIO(respelled(faulty.to_pandas(), form).encode()), Watch(detector)
     assert_offline_alarm(
@@ -122,6 +124,7 @@ def test_rows_that_cannot_be_used_are_refused_by_name(detector, faulty, lines):
         (["time,x,y,w,fixed", *lines[1:]], "'z'"),
         (["time,x,y,z [K],fixed", *lines[1:]], "'z' is in 'K'"),
         (lines[1:], "no header"),
+        ([*lines, "time,y,x,z,fixed"], "other columns"),
         (slow, "10 s apart"),
     ]:
         with pytest.raises(InputError, match=message):
