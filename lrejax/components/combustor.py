@@ -5,6 +5,9 @@ from lrejax.components.declarations import FailureMode, output, parameter
 from lrejax.components.volume import Volume
 from lrejax.thermo.fluids import Properties
 
+# K: a steady chamber that is no warmer than this passes its propellants unburnt.
+_COLDEST_FLAME = 320.0
+
 
 class Chamber(Volume, kind="chamber"):
     """A volume in which whatever enters burns at once. Gas from a preburner burns again with the rest.
@@ -31,6 +34,9 @@ class Chamber(Volume, kind="chamber"):
     @property
     def heat(self) -> Scalar:
         return super().heat - self.wall_conductance * (self.temperature - self.wall_temperature)
+
+    def steady_limits(self) -> dict[str, Scalar]:
+        return {f"has gone out: its gas is under {_COLDEST_FLAME:g} K": self.temperature > _COLDEST_FLAME}
 
 
 class GasGenerator(Chamber, kind="gas_generator"):

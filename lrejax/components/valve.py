@@ -43,7 +43,8 @@ class Valve(Orifice, kind="valve"):
     def opening(self) -> Scalar:
         if self.exponent is not None:
             return jnp.exp(self.exponent * jnp.log(jnp.maximum(self.position, 1e-30)))
-        position = jnp.maximum(self.position, 0)
+        # A steady point may pass the stop, so that its limit names the valve that has run out of travel.
+        position = self.position if self.settled else jnp.maximum(self.position, 0)
         return position * (1 - self.curvature + self.curvature * position)
 
     @output("kg/s")
