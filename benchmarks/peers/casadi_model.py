@@ -136,7 +136,6 @@ class Transient:
         names = ["jac_ode_x", "jac_alg_x", "jac_ode_z", "jac_alg_z"]
         jacobian = ca.Function("jacF", [time, state, none, varied, none], blocks, list("txzpu"), names)
         self.options = {
-            "max_num_steps": 10**6,
             "disable_internal_warnings": True,
             "cache": {"jacF": jacobian},
         }
@@ -147,6 +146,8 @@ class Transient:
     def solver(self, times, tolerance):
         """A function from a first state and parameters to the states at the times after the first."""
         options = self.options | {"reltol": tolerance, "abstol": 0.1 * tolerance}
+        # Per output. At too loose a tolerance CVODES chatters without end on a corner of the equations.
+        options["max_num_steps"] = int(200 * tolerance**-0.25)
         integrator = ca.integrator("firing", "cvodes", self.problem, times[0], times[1:], options)
         return lambda first, varied: (
             integrator(x0=first / self.scales, p=varied)["xf"].full() * self.scales[:, None]

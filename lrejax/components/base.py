@@ -77,6 +77,10 @@ class Component:
         """Further conditions for a steady point."""
         return {}
 
+    def dead_ends(self) -> dict[str, Scalar]:
+        """Conditions that may fail at a steady point, but that explain it when no further one is found."""
+        return {}
+
     def redlines(self) -> dict[str, Scalar]:
         """Conditions that end a firing when they fail, and leave its samples up to then good."""
         return {}

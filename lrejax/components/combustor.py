@@ -35,8 +35,8 @@ class Chamber(Volume, kind="chamber"):
     def heat(self) -> Scalar:
         return super().heat - self.wall_conductance * (self.temperature - self.wall_temperature)
 
-    def steady_limits(self) -> dict[str, Scalar]:
-        return {f"has gone out: its gas is under {_COLDEST_FLAME:g} K": self.temperature > _COLDEST_FLAME}
+    def dead_ends(self) -> dict[str, Scalar]:
+        return {"goes out": self.temperature > _COLDEST_FLAME}
 
 
 class GasGenerator(Chamber, kind="gas_generator"):

@@ -78,13 +78,8 @@ class Pump(Rotor, Column, kind="pump"):
         falls = self.shutoff_head + self.head_slope < 1
         return {"has a head that rises with flow: shutoff_head + head_slope must be under 1": falls}
 
-    def steady_limits(self) -> dict[str, Scalar]:
-        # Past about this loss the head falls away with flow, and the steady points end.
-        return (
-            {}
-            if self.required_suction is None
-            else {"loses over 10% of its head to cavitation": self._priming > 0.9}
-        )
+    def dead_ends(self) -> dict[str, Scalar]:
+        return {} if self.required_suction is None else {"breaks down in cavitation": self._priming > 0.9}
 
     def estimate(self, flow: float) -> dict[str, Scalar]:
         return {"head": -self.pressure_drop / self.inlet.density, "_flow": flow}

@@ -38,7 +38,7 @@ class Causes:
             words.update(
                 {
                     method: list(assembly.collect(method, " "))
-                    for method in ("limits", "steady_limits", "redlines")
+                    for method in ("limits", "steady_limits", "redlines", "dead_ends")
                 }
             )
 
@@ -54,6 +54,9 @@ class Causes:
         )
         first = self._add(Outcome.OUT_OF_RANGE, words["limits"] + words["steady_limits"])
         self._add(Outcome.REDLINE, (f"Shut down: {redline}" for redline in words["redlines"]))
+        self.first_dead_end = self._add(
+            Outcome.NO_SOLUTION, (f"The engine has no steady point: {end}" for end in words["dead_ends"])
+        )
         self._conditions = {
             text: first + i for i, text in enumerate(text for texts in words.values() for text in texts)
         }

@@ -78,9 +78,8 @@ class SteadyModel:
 
     def _equations(self, unknowns: Sequence[Scalar], arguments: Sequence[Scalar]) -> list[Scalar]:
         assembly, balances = self._balances(unknowns, self._on_the_way(arguments))
-        flag = self.causes.first_failed(
-            assembly.collect("limits", " ") | assembly.collect("steady_limits", " ")
-        )
+        conditions = assembly.collect("limits", " ") | assembly.collect("steady_limits", " ")
+        flag = self.causes.first_failed(conditions | assembly.collect("dead_ends", " "))
         return [*(weight * balance for weight, balance in zip(self.weights, balances, strict=True)), flag]
 
     def _reader(self, paths: tuple[str, ...]) -> Kernel:
@@ -109,7 +108,8 @@ class SteadyModel:
         equations = [*range(len(self.design.network.unknowns))]
         equations += [len(equations) + list(self.design.controls).index(path) for path in self.held]
         unbalanced = self.causes.first_unbalanced + jnp.array(equations)[search.strained]
-        cause = jnp.select([bound > 0, search.flag > 0, search.reached < 1], [bound, search.flag, unbalanced])
+        flagged = (search.flag > 0) & ((search.flag < self.causes.first_dead_end) | (search.reached < 1))
+        cause = jnp.select([bound > 0, flagged, search.reached < 1], [bound, search.flag, unbalanced])
         arguments = [*arguments, (cause == 0).astype(float)]
         root = self.continuation.differentiable(jnp.where(cause == 0, search.root, 0), arguments)
         return self.reader(paths)(*root, *arguments), cause.astype(int)
