@@ -137,6 +137,7 @@ class Transient:
         jacobian = ca.Function("jacF", [time, state, none, varied, none], blocks, list("txzpu"), names)
         self.options = {
             "disable_internal_warnings": True,
+            "show_eval_warnings": False,
             "cache": {"jacF": jacobian},
         }
         if folder is not None:

@@ -18,7 +18,7 @@ def command(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """List the built-in engines, or show one's file, parameters or faults."""
+    """List the built-in engines and the faults of each kind of part, or show one's file, parameters or faults."""
     from lrejax.engine.catalog import built_in_engines, built_in_plants, engine_text
 
     if name is not None and not (faults or parameters):
@@ -31,11 +31,20 @@ def command(
         rows = [
             (name, file["description"], ", ".join(file.get("presets", ()))) for name, file in files.items()
         ]
-        _show({"engines": (("name", "description", "presets"), rows)}, as_json)
+        _show({"engines": (("name", "description", "presets"), rows), "faults": _failure_modes()}, as_json)
         if not as_json:
             note("`lrejax engines NAME` prints a file; add --faults or --parameters to list those.")
         return
     _show(_listings(name, faults, parameters), as_json)
+
+
+def _failure_modes() -> tuple:
+    """A fault's name is that of a component or a sensor, a dot, and one of these."""
+    from lrejax.components import KINDS
+    from lrejax.engine.fault_library import SENSOR_MODES
+
+    modes = {name: list(KINDS[name].failure_modes) for name in sorted(KINDS)} | {"sensor": list(SENSOR_MODES)}
+    return ("kind", "faults"), [(kind, ", ".join(names)) for kind, names in modes.items() if names]
 
 
 def _listings(name: str, faults: bool, parameters: bool) -> dict[str, tuple]:
@@ -68,3 +77,4 @@ def _show(tables: dict[str, tuple], as_json: bool) -> None:
         return
     for header, rows in tables.values():
         print_table(header, rows)
+        print()

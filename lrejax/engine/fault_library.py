@@ -36,7 +36,7 @@ def fault_library(design: Design) -> dict[str, NamedFault]:
     for name, sensor in design.sensors.items():
         # A reading that is normally zero, such as a gimbal's angle, is measured against the top of its range.
         whole = abs(sensor.design_value) or (sensor.high if math.isfinite(sensor.high) else 0.0)
-        for mode_name, (quantity, per, meaning, ramp) in _SENSOR_MODES.items():
+        for mode_name, (quantity, per, meaning, ramp) in SENSOR_MODES.items():
             scale = whole if per else 1.0
             library[f"{name}.{mode_name}"] = NamedFault(
                 f"{name}.sensor.{quantity}", 0.0, scale, meaning, "sensor", ramp
@@ -45,7 +45,7 @@ def fault_library(design: Design) -> dict[str, NamedFault]:
 
 
 # The quantity, whether the size is a share of the design reading, the meaning and the default ramp.
-_SENSOR_MODES = {
+SENSOR_MODES = {
     "bias": ("offset", True, "The reading shifts by a share of its design value", 0.01),
     "drift": ("offset", True, "The reading drifts by a share of its design value, over 5 s", 5.0),
     "gain": ("gain", False, "The sensitivity changes by a share", 0.01),
