@@ -15,7 +15,7 @@ STEP, TOLERANCE = 2e-3, 1e-5
 
 def run(quick):
     engine = lrejax.load_engine("gas_generator")
-    draws = draw(engine, VARIED, 2048 if on_gpu() else 64, 0.03)
+    draws = draw(engine, VARIED, 2048 if on_gpu() else 136, 0.03)
 
     def impulse(vector):
         return lrejax.simulate(engine.unflatten(VARIED, vector), outputs=["thrust"], tolerance=TOLERANCE)[
@@ -23,14 +23,14 @@ def run(quick):
         ].mean()
 
     ours, gradients, compile_seconds = compiled_batch(jax.grad(impulse), draws)
-    some = draws[: 512 if on_gpu() else 4]
+    some = draws[: 512 if on_gpu() else 17]
     nudges = 1 + STEP * np.stack([np.eye(len(VARIED)), -np.eye(len(VARIED))])
     theirs, values, _ = compiled_batch(impulse, (some[:, None, None] * nudges).reshape(-1, len(VARIED)))
     above, below = np.reshape(values, (len(some), 2, -1)).swapaxes(0, 1)
     differences = (above - below) / (2 * STEP)
     disagreement = np.abs(gradients[: len(some)] * some - differences).max() / np.abs(differences).max()
     assert disagreement < 1e-2
-    pairs = [(timed(ours)[0] / len(draws), timed(theirs)[0] / len(some)) for _ in range(3 if quick else 5)]
+    pairs = [(timed(ours)[0] / len(draws), timed(theirs)[0] / len(some)) for _ in range(1 if quick else 3)]
     return [
         row(
             "gradient",

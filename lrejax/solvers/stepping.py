@@ -78,7 +78,8 @@ class Stepper:
 
         def retreat(carry: tuple) -> tuple:
             index, waiting, adjoint, totals = carry
-            t0, t1, state = (history[index] for history in steps)
+            row = steps[:, index].T
+            t0, t1, state = row[0], row[1], row[2:]
             taken = t1 > t0
 
             def step(state: Array, moving: dict[int, Array]) -> Array:
@@ -100,18 +101,22 @@ class Stepper:
         return jax.tree.map(lambda total: jnp.where(end.outcome <= HALTED, total, 0), (adjoint, totals))
 
     def _record(self, start: Array, state: Array, times: Array, data: Any) -> tuple[Any, Array, Progress]:
-        """The start, end and first state of every attempt; one that was refused ends where it starts."""
+        """The start, end and first state of each lane's accepted steps, and the most that a lane took.
+
+        What follows a lane's last step ends where it starts.
+        """
 
         def advance(carry: tuple) -> tuple:
-            steps, count, before = carry
+            steps, taken, before = carry
             after = self._attempt(before, times, data, saving=False)
-            entries = zip(steps, (before.time, after.time, before.state), strict=True)
-            return [history.at[count].set(entry) for history, entry in entries], count + 1, after
+            row = jnp.concatenate([before.time[None], after.time[None], before.state]).T
+            steps = jax.vmap(functools.partial(lax.dynamic_update_index_in_dim, axis=0))(steps, row, taken)
+            return steps, taken + (after.time > before.time), after
 
-        steps = [jnp.zeros((self.max_steps + 1, *entry.shape)) for entry in (start, start, state)]
-        return lax.while_loop(
-            lambda c: _any_running(c[2]), advance, (steps, jnp.array(0), _begin(start, state, 0))
-        )
+        steps = jnp.zeros((len(start), self.max_steps + 1, 2 + len(state)))
+        carry = (steps, jnp.zeros(start.shape, int), _begin(start, state, 0))
+        steps, taken, end = lax.while_loop(lambda carry: _any_running(carry[2]), advance, carry)
+        return steps, taken.max(), end
 
     def _step(self, at: Callable, t0: Array, t1: Array, state: Array) -> tuple[Array, Array, Array]:
         rates, jacobian, (halt,) = self.system.linearize(state, at(t0))

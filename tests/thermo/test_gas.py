@@ -54,7 +54,8 @@ def test_sound_travels_at_every_mixture(pair):
     isentrope = pressure, pressure / np.asarray(state.density)
     _, change = jax.jvp(lambda p, h: gas.properties(p, h, fraction), (pressure, enthalpy), isentrope)
     assert np.all(change.density / state.density > 0.3)
-    assert np.all((state.gamma > 1.05) & (state.gamma < 1.6) & (state.temperature >= 100))
+    coldest = min(100, gas.fuel.reactant.temperature)
+    assert np.all((state.gamma > 1.05) & (state.gamma < 1.6) & (state.temperature >= coldest))
 
 
 @jax.jit
