@@ -16,14 +16,14 @@ def blocks(page, language):
 
 
 def test_batches_and_gradients():
-    example = runpy.run_path(ROOT / "examples/batches_and_gradients.py")
+    example = runpy.run_path(str(ROOT / "examples/batches_and_gradients.py"))
     assert example["fleet"]["thrust"].mean() == pytest.approx(
         example["engine"].design.point["thrust"], rel=2e-3
     )
 
 
 def test_calibration():
-    example = runpy.run_path(ROOT / "examples/calibration.py")
+    example = runpy.run_path(str(ROOT / "examples/calibration.py"))
     assert example["calibration"].engine["nozzle.throat_area"] == pytest.approx(250e-6, rel=0.02)
 
 
