@@ -18,7 +18,7 @@ def command(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """List the built-in engines and the faults of each kind of part, or show one's file, parameters or faults."""
+    """List the built-in engines and kinds of fault, or show one engine's file, parameters or faults."""
     from lrejax.engine.catalog import built_in_engines, built_in_plants, engine_text
 
     if name is not None and not (faults or parameters):
