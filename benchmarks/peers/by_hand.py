@@ -30,6 +30,13 @@ LOWEST, HIGHEST = 5e3**0.125, gas_tables.HIGHEST_PRESSURE**0.125
 CELLS = (gas_tables.FRACTION_CELLS, gas_tables.PRESSURE_CELLS)
 
 
+def liquid_volumes(side):
+    return [
+        *(f"{side}_{part}" for part in ("suction", "discharge", "feed", "manifold")),
+        f"gg_{side}_manifold",
+    ]
+
+
 def table_rows(engine):
     """For each gas volume, a row per cell of its bicubic table."""
     return {name: engine.design.network.parts[name].facts["fluid"]._table._rows for name in GASES}
@@ -236,13 +243,7 @@ class ByHand:
             kind.specific_heat * (c[f"{side}_tank.temperature"] - 298.15) + (pressure - 1e5) / kind.density
         )
         tank, nodes = self.liquid(side, pressure, pressure, stored), {}
-        for name in (
-            f"{side}_suction",
-            f"{side}_discharge",
-            f"{side}_feed",
-            f"{side}_manifold",
-            f"gg_{side}_manifold",
-        ):
+        for name in liquid_volumes(side):
             raw = y[f"{name}._pressure"]
             nodes[name] = self.liquid(
                 side, self.positive(raw, 200), -self.least(-raw, 2e4, 1e4), y[f"{name}.enthalpy"]
@@ -356,13 +357,7 @@ class ByHand:
             state[f"{name}.enthalpy"] = 8e6 + 1e6 * (c["ambient.temperature"] - low) / (high - low)
         for side, kind in self.liquids.items():
             tank = c[f"{side}_tank.pressure"]
-            for name in (
-                f"{side}_suction",
-                f"{side}_discharge",
-                f"{side}_feed",
-                f"{side}_manifold",
-                f"gg_{side}_manifold",
-            ):
+            for name in liquid_volumes(side):
                 state[f"{name}._pressure"] = (
                     tank if name.endswith(("suction", "discharge")) else c["ambient.pressure"]
                 )

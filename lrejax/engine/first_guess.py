@@ -126,16 +126,13 @@ class Guess:
 
     def _drop(self, branch: str) -> float:
         ports = self.branches[branch].ports
-        return self._pressure(ports["inlet"]) - self._pressure(ports["outlet"])
-
-    def _pressure(self, node: str) -> float:
-        return self.values.get(f"{node}._pressure") or self.values[f"{node}.pressure"]
+        return self.pressures[ports["inlet"]] - self.pressures[ports["outlet"]]
 
     def _enthalpy(self, name: str, flows: Mapping[str, float]) -> float:
         fluid, assembly = self.network.parts[name].facts["fluid"], self._assemble()
         temperature = self.targets.get(f"{name}.temperature")
         if temperature is not None and not isinstance(fluid, CombustionGas):
-            return float(fluid.enthalpy(self.widen(self._pressure(name)), self.widen(temperature))[0])
+            return float(fluid.enthalpy(self.widen(self.pressures[name]), self.widen(temperature))[0])
         carried = 0.0
         for branch, part in self.branches.items():
             inlet = part.ports["inlet"]
@@ -144,7 +141,7 @@ class Guess:
             ):
                 enthalpy = assembly[f"{inlet}.enthalpy"][0]
                 if part.is_a(Pump):
-                    rise = self._pressure(name) - self._pressure(inlet)
+                    rise = self.pressures[name] - self.pressures[inlet]
                     enthalpy += rise / (fluid.propellant.density * self.values[f"{branch}.efficiency"])
                 carried += flows[branch] * float(enthalpy)
         return carried / flows[name]

@@ -15,12 +15,13 @@ from lrejax.errors import InputError
 from lrejax.simulation.bench import Bench
 from lrejax.simulation.campaign import Campaign, Member
 from lrejax.simulation.sensing import as_run
+from lrejax.solvers.chunking import on_cpu
 from lrejax.storage import PathLike, atomic, load_archive, save_archive
 
 FORMAT = 1
 FILE_NAME = "firings.nc"
 MOST_READINGS = 10**10
-_PART_READINGS, _PART_MEMBERS = 2**25, {"cpu": 128, "accelerator": 8192}
+_PART_READINGS, _CPU_MEMBERS, _GPU_MEMBERS = 2**25, 128, 8192
 Part = tuple[list[Member], list[str], dict[str, np.ndarray]]
 
 
@@ -87,9 +88,7 @@ def _describe(bench: Bench, campaign: Campaign) -> dict[str, Any]:
 
 
 def _parts(bench: Bench, campaign: Campaign, scratch: Path) -> Iterator[Part]:
-    most = (
-        _PART_MEMBERS["cpu" if jax.default_backend() == "cpu" else "accelerator"] * jax.local_device_count()
-    )
+    most = (_CPU_MEMBERS if on_cpu() else _GPU_MEMBERS) * jax.local_device_count()
     most = max(1, min(most, _PART_READINGS // (bench.times.size * len(bench.sensors))))
     size = -(-campaign.runs // -(-campaign.runs // most))
     for first in range(0, campaign.runs, size):

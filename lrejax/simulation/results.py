@@ -1,6 +1,5 @@
 """What `steady` and `simulate` return."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -68,11 +67,7 @@ def or_design(design: Design, parameters: Mapping[str, Scalar], trusted: Scalar)
 
 
 def or_nan(values: Sequence[Scalar], trusted: Scalar) -> list[Scalar]:
-    return list(map(functools.partial(_or_nan, trusted), values))
-
-
-def _or_nan(trusted: Scalar, value: Scalar) -> Scalar:
-    return lax.select(trusted, jnp.asarray(value, float), np.float64(np.nan))
+    return [lax.select(trusted, jnp.asarray(value, float), np.float64(np.nan)) for value in values]
 
 
 def chosen_outputs(design: Design, outputs: Sequence[str] | None) -> tuple[str, ...]:
