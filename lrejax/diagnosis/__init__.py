@@ -1,0 +1,1 @@
+"""Naming the fault: learned classifiers, and inversion of the engine's model."""
