@@ -149,8 +149,10 @@ class Stepper:
         outcome = jnp.where(running, jnp.select(list(endings.values()), list(endings), RUNNING), now.outcome)
         accepted = (outcome == RUNNING) & (ratio <= 1)
         length = (end - now.time) * jnp.clip(0.85 / jnp.sqrt(jnp.sqrt(ratio)), 0.15, now.growth)
-        # A step that was cut short by a corner of the forcing says little about the next one.
-        length = jnp.where(accepted & arrives, jnp.maximum(length, now.length), length)
+        # A step that was cut short by a corner of the forcing says little about the next one. But the next
+        # must not leap over the transient after a short ramp: its end would be right, and its cubic not.
+        planned = jnp.minimum(now.length, 10 * (end - now.time))
+        length = jnp.where(accepted & arrives, jnp.maximum(length, planned), length)
         length = (
             jnp.minimum(length, jnp.maximum((times[-1] - times[0]) / self.fewest_steps, 0.01))
             if self.fewest_steps > 1
