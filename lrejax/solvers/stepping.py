@@ -151,7 +151,7 @@ class Stepper:
         length = (end - now.time) * jnp.clip(0.85 / jnp.sqrt(jnp.sqrt(ratio)), 0.15, now.growth)
         # A step that was cut short by a corner of the forcing says little about the next one. But the next
         # must not leap over the transient after a short ramp: its end would be right, and its cubic not.
-        planned = jnp.minimum(now.length, 10 * (end - now.time))
+        planned = jnp.minimum(now.length, 10 * (end - now.time) + _FIRST_STEP)
         length = jnp.where(accepted & arrives, jnp.maximum(length, planned), length)
         length = (
             jnp.minimum(length, jnp.maximum((times[-1] - times[0]) / self.fewest_steps, 0.01))

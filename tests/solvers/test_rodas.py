@@ -86,3 +86,23 @@ def test_each_problem_of_a_chunked_batch_ends_in_its_own_way():
     assert ending.place[1] == 7
     assert np.array_equal(states[0], states[-4])
     assert jax.jit(lambda x: lag(x, 5)[1].outcome)(points[0]) == stepping.EXHAUSTED
+
+
+@pytest.mark.parametrize("rise", [1e-3, 1e-12])
+def test_a_small_step_after_a_long_rest_is_followed_between_the_solvers_steps(rise):
+    """A lag of 50 ms, whose input rises by 1% at 50 s. The shorter rise is two corners that all but meet."""
+
+    def step(data, time):
+        (onset,) = data
+        slope = jnp.where((time >= onset) & (time < onset + rise), 0.01 / rise, 0.0)
+        level = jnp.where(time >= onset + rise, 1.01, 1.0)
+        until = jnp.select([time < onset, time < onset + rise], [onset, onset + rise], 1e9)
+        return lambda t: [level + slope * (t - onset)], until
+
+    system = SparseSystem(lambda y, p: [20 * (p[0] - y[0]), 0 * y[0]], 1, 1)
+    solver = Rodas4(SparseLU(Elimination(system.pattern, 1)))
+    stepper = stepping.Stepper(system, solver, step, np.ones(1), 1e-4, 200)
+    times = np.arange(0, 80, 0.5)
+    states, ending = integrate(stepper, jnp.array(0.0), jnp.ones(1), jnp.asarray(times), (jnp.array(50.0),))
+    assert ending.outcome == stepping.FINISHED
+    np.testing.assert_allclose(states[0], 1 + 0.01 * (times > 50), atol=3e-4)
