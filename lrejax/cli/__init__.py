@@ -21,6 +21,7 @@ COMMANDS: tuple[str, ...] = (
     "inspect",
     "check",
     "watch",
+    "train",
     "evaluate",
     "compare",
     "sobol",

@@ -10,29 +10,72 @@ import typer
 
 from lrejax.cli.logs import ChannelsOption, IgnoreOption
 from lrejax.cli.output import JsonOption, note, print_json, print_table, progress_bar
+from lrejax.errors import InputError
 
 if TYPE_CHECKING:
     from lrejax.detection.evaluation import Score
+    from lrejax.detection.labelled import Labelled
+    from lrejax.diagnosis.learned.evaluation import Score as ClassifierScore
+    from lrejax.diagnosis.learned.examples import Example
+
+
+def _shown(value: float, form: str) -> str:
+    return "-" if math.isnan(value) else format(value, form)
 
 
 def print_scores(scores: Sequence["Score"], title: str) -> None:
-    def shown(value: float, form: str) -> str:
-        return "-" if math.isnan(value) else format(value, form)
-
     rows = [
         [
             each.detector,
             f"{each.false_alarms}/{each.good}",
             each.early,
             f"{each.caught}/{each.faulty}",
-            "/".join(shown(100 * share, ".0f") for share in each.by_size),
-            *(shown(seconds, ".2f") for seconds in (each.delay, each.lead)),
-            *(shown(share, ".1%") for share in (each.accuracy, each.miou)),
+            "/".join(_shown(100 * share, ".0f") for share in each.by_size),
+            *(_shown(seconds, ".2f") for seconds in (each.delay, each.lead)),
+            *(_shown(share, ".1%") for share in (each.accuracy, each.miou)),
         ]
         for each in scores
     ]
     header = ("detector", "false", "early", "caught", "% by size", "delay", "lead", "accuracy", "mIoU")
     print_table(header, rows, title)
+
+
+def _print_classifiers(scores: Sequence["ClassifierScore"]) -> None:
+    rows = [
+        [
+            each.classifier,
+            _shown(each.accuracy, ".1%"),
+            "/".join(_shown(100 * share, ".0f") for share in each.by_size),
+            each.unknown,
+            _shown(each.calibration_error, ".1%"),
+        ]
+        for each in scores
+    ]
+    header = ("classifier", "accuracy", "% by size", "called unknown", "calibration error")
+    print_table(header, rows, f"The classes of {scores[0].runs} test firings")
+
+
+def _detectors(
+    firings: Sequence["Labelled"], names: Sequence[str] | None, files: Sequence[Path], rate: float
+) -> list["Score"]:
+    from lrejax.detection.detectors import METHODS
+    from lrejax.detection.evaluation import evaluate, read_predictions
+
+    names, own = names or list(METHODS), {str(path): read_predictions(path, firings, rate) for path in files}
+    with progress_bar("Detectors", len({*names, "pca", "redline"})) as advance:
+        return sorted(evaluate(firings, names, own, rate, advance), key=lambda each: -each.miou)
+
+
+def _classifiers(
+    examples: Sequence["Example"], names: Sequence[str] | None, files: Sequence[Path]
+) -> list["ClassifierScore"]:
+    from lrejax.diagnosis.learned.evaluation import evaluate, read_labels
+    from lrejax.diagnosis.learned.settings import CLASSIFIERS, DEFAULT
+
+    names = CLASSIFIERS if "all" in (names or ()) else names or [DEFAULT]
+    own = {str(path): read_labels(path, examples) for path in files}
+    with progress_bar("Classifiers", len(set(names))) as advance:
+        return sorted(evaluate(examples, names, own, advance), key=lambda each: -each.accuracy)
 
 
 def command(
@@ -41,32 +84,57 @@ def command(
     ],
     predictions: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="Your own: log or firing, time, and alarm or score. Repeatable."),
+        typer.Option(
+            metavar="FILE",
+            help="Your own: log or firing, then label, or time and alarm or score. Repeatable.",
+        ),
     ] = None,
     detector: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this, beside the baselines. Repeatable.")
+    ] = None,
+    classifier: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this classifier, or all. Repeatable.")
     ] = None,
     false_alarm_rate: Annotated[float, typer.Option(help="The chance that a good run alarms at all.")] = 0.01,
     channels: ChannelsOption = None,
     ignore: IgnoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score the detectors, and your own predictions, on a data set's test firings."""
-    from lrejax.detection.detectors import METHODS, check_rate
-    from lrejax.detection.evaluation import evaluate, read_predictions
+    """Score the detectors, the classifiers and your own predictions on a data set's test firings."""
+    from lrejax.detection.detectors import check_rate
     from lrejax.detection.labelled import load_labelled
+    from lrejax.diagnosis.learned.evaluation import holds_labels
+    from lrejax.diagnosis.learned.examples import load_examples
+    from lrejax.runtime import keep_compilations
 
     check_rate(false_alarm_rate)
-    firings, names = load_labelled(dataset, channels, ignore or ()), detector or list(METHODS)
-    own = {str(path): read_predictions(path, firings, false_alarm_rate) for path in predictions or ()}
-    with progress_bar("Scoring", len({*names, "pca", "redline"})) as advance:
-        scores = evaluate(firings, names, own, false_alarm_rate, advance)
-    scores.sort(key=lambda each: -each.miou)
+    keep_compilations()
+    labels = [path for path in predictions or () if holds_labels(path)]
+    alarms = [path for path in predictions or () if path not in labels]
+    detectors, classifiers, wants_classes = [], [], bool(classifier or labels)
+    if detector or alarms or not wants_classes:
+        firings = load_labelled(dataset, channels, ignore or ())
+        detectors = _detectors(firings, detector, alarms, false_alarm_rate)
+        if not as_json:
+            print_scores(
+                detectors, f"{detectors[0].good + detectors[0].faulty} test firings of {len(firings)}"
+            )
+            note(
+                "false: good firings that alarm. early: faulty ones that alarm before the onset. "
+                "by size: caught of the small, middle and large faults. "
+                "delay, and lead over the redline: median seconds."
+            )
+        del firings
+    if wants_classes or not (detector or alarms):
+        try:
+            classifiers = _classifiers(
+                load_examples(dataset, None, channels, ignore or ())[0], classifier, labels
+            )
+        except InputError as error:
+            if wants_classes:
+                raise
+            note(f"No classifier was scored. {error}")
     if as_json:
-        print_json({"detectors": [asdict(each) for each in scores]})
-        return
-    print_scores(scores, f"{scores[0].good + scores[0].faulty} test firings of {len(firings)}")
-    note(
-        "false: good firings that alarm. early: faulty ones that alarm before the onset. by size: caught "
-        "of the small, middle and large faults. delay, and lead over the redline: median seconds."
-    )
+        print_json({"detectors": list(map(asdict, detectors)), "classifiers": list(map(asdict, classifiers))})
+    elif classifiers:
+        _print_classifiers(classifiers)
