@@ -83,9 +83,9 @@ def _best_change(state: _State, allowed: Array, noise: Array) -> tuple[Array, Ar
 
 
 def _step(state: _State, basis: Array, used: Array, noise: Array) -> _State:
-    """`basis[function, point]` includes the points that are not `used`."""
+    """`basis[function, point]` includes the points whose weight in `used` is zero."""
     rows, factors, sparsity, quality, misfit, prior, _, steps = state
-    chosen, best, gain = _best_change(state, jnp.append(used, True), noise)
+    chosen, best, gain = _best_change(state, jnp.append(used > 0, True), noise)
 
     def updated(page: Array, row: Array) -> Array:
         return row - (factors[page] * rows[page, :, chosen]) @ rows[page]
@@ -113,15 +113,18 @@ def fit_rvm(
     used: ArrayLike | None = None,
     least_noise: ArrayLike = 0.0,
 ) -> Rvm:
-    """Fits the points that `used` marks, or all. The noise is never taken as less than `least_noise`."""
-    marked = jnp.ones(jnp.shape(targets), bool) if used is None else jnp.asarray(used)
-    count, functions = marked.sum(), len(marked) + 1
-    mean = jnp.where(marked, targets, 0).sum() / count
-    centred = jnp.where(marked, targets - mean, 0)
+    """Fits the points that `used` marks, or all. The noise is never taken as less than `least_noise`.
+
+    `used` may also weigh the points: the variance of a point's noise is divided by its weight.
+    """
+    marked = jnp.ones(jnp.shape(targets)) if used is None else jnp.asarray(used, float)
+    count, functions = jnp.count_nonzero(marked), len(marked) + 1
+    mean = marked @ jnp.where(marked > 0, targets, 0) / marked.sum()
+    centred = jnp.where(marked > 0, targets - mean, 0)
     # The last function is the bias: a kernel of infinite width.
     centres = jnp.concatenate([jnp.asarray(inputs), jnp.asarray(inputs)[:1]])
     basis = kernel(centres, inputs, jnp.full((functions, 1), width, float).at[-1].set(np.inf))
-    misfit = centred @ centred
+    misfit = marked @ centred**2
     floor = jnp.maximum(least_noise**2, 1e-6 * misfit / count + 1e-300)
 
     def step(state: _State) -> _State:
@@ -132,7 +135,7 @@ def fit_rvm(
         rows=jnp.zeros((MOST_STEPS // PAGE, PAGE, functions)),
         factors=jnp.zeros((MOST_STEPS // PAGE, PAGE)),
         sparsity=(basis**2 * marked).sum(axis=1),
-        quality=basis @ centred,
+        quality=basis @ (marked * centred),
         misfit=misfit,
         prior=jnp.zeros(functions),
         gain=jnp.array(np.inf, np.float32),
@@ -146,14 +149,19 @@ def fit_rvm(
 
 @functools.partial(jax.jit, static_argnames="folds")
 def held_out_errors(
-    inputs: Array, targets: Array, widths: Array, folds: int = 5, least_noise: ArrayLike = 0.0
+    inputs: Array,
+    targets: Array,
+    widths: Array,
+    folds: int = 5,
+    least_noise: ArrayLike = 0.0,
+    used: ArrayLike = 1.0,
 ) -> Array:
     """Each width's root-mean-square error under cross-validation, in which points take the folds in turn."""
 
     def squares(width: Array, fold: Array) -> Array:
         held = jnp.arange(len(targets)) % folds == fold
-        model = fit_rvm(inputs, targets, width, ~held, least_noise)
-        return jnp.where(held, model(inputs) - targets, 0) ** 2
+        model = fit_rvm(inputs, targets, width, ~held * used, least_noise)
+        return used * jnp.where(held, model(inputs) - targets, 0) ** 2
 
     # One after another: under vmap, every fit would take as many steps as the slowest.
     errors = lax.map(
@@ -171,17 +179,23 @@ def fit_apso_rvm(
     steps: int = 100,
     folds: int = 5,
     least_noise: float = 0.0,
+    used: ArrayLike = 1.0,
     seed: int = 0,
 ) -> Rvm:
-    """The RVM whose kernel width, between the two `widths`, a swarm finds to cross-validate best."""
+    """The RVM whose kernel width, between the two `widths`, a swarm finds to cross-validate best.
+
+    `used` weighs the points, as in `fit_rvm`.
+    """
     x, y = np.asarray(inputs, float), np.asarray(targets, float)
     if y.shape != x.shape[:1] or not 2 * folds <= len(y) <= MOST_POINTS:
         raise InputError(f"Give one target for each input, and from {2 * folds} to {MOST_POINTS:,} of them.")
     if not (np.isfinite(x).all() and np.isfinite(y).all() and 0 < widths[0] <= widths[1]):
         raise InputError("Give finite inputs and targets, and two positive widths, the smaller first.")
 
+    weights = np.ones(len(y)) * used
+
     def errors(logarithms: np.ndarray) -> Array:
-        return held_out_errors(x, y, np.exp(logarithms[:, 0]), folds, least_noise)
+        return held_out_errors(x, y, np.exp(logarithms[:, 0]), folds, least_noise, weights)
 
     best = swarm.minimize(errors, np.log(widths[0]), np.log(widths[1]), particles, steps, seed)
-    return fit_rvm(x, y, float(np.exp(best.position[0])), None, least_noise)
+    return fit_rvm(x, y, float(np.exp(best.position[0])), weights, least_noise)

@@ -62,3 +62,10 @@ def test_bad_data_is_refused():
     for x, y, widths in [(X, Y[1:], (1, 2)), (X, Y * np.nan, (1, 2)), (X, Y, (0, 2)), (X[:3], Y[:3], (1, 2))]:
         with pytest.raises(InputError):
             fit_apso_rvm(x, y, widths)
+
+
+def test_points_of_little_weight_hardly_move_the_curve():
+    wild = np.abs(X - 4) < 0.5
+    spoilt, weights = Y + 3 * wild, np.where(wild, 1e-4, 1.0)
+    errors = [np.abs(fit_rvm(X, spoilt, 3.0, used, 0.0)(X) - TRUTH).max() for used in (weights, weights**0)]
+    assert errors[0] < 0.08 < 0.4 < errors[1]
