@@ -10,6 +10,7 @@ from lrejax.detection.alignment import Alignment, share_a_shape
 from lrejax.detection.fitted import METHODS, Detector, load_detector
 from lrejax.detection.frames import Frames, Signal, Table, common_clock, usual_interval
 from lrejax.detection.good_runs import LEAST_ROWS, long_enough, shared_signals
+from lrejax.detection.guard import learn_guard
 from lrejax.detection.methods.base import Faulty, Method
 from lrejax.detection.results import Band, Detection
 from lrejax.detection.threshold import Peaks, forward_peaks, held_out_peaks, run_peaks
@@ -83,20 +84,23 @@ def _fit(
     frames = [Table(run, signals, interval).frames() for run in runs]
     faults = [_faulty(run, onset, signals, interval) for run, onset in faulty]
 
-    alignment, model, peaks = _learn(method, frames, faults, interval, continues)
+    alignment, aligned, model, peaks = _learn(method, frames, faults, interval, continues)
     if len(runs) > 1 and (odd := peaks.outliers()):
         notes += [f"Set aside {runs[index].name}: it is far from the other good runs." for index in odd]
         kept = [index for index in range(len(runs)) if index not in odd]
         runs, frames = [runs[index] for index in kept], [frames[index] for index in kept]
-        alignment, model, peaks = _learn(method, frames, faults, interval, continues)
+        alignment, aligned, model, peaks = _learn(method, frames, faults, interval, continues)
     names = tuple(run.name for run in runs)
     limits = peaks.limits(rate) if len(runs) > 1 else peaks.stretch_limits()
     notes += [LONE_START] if continues else _support(names, peaks, rate)
     if len(runs) == 1 and alignment is None:
         notes += _drifting(model, frames[0], signals)
+    guard = learn_guard(aligned) if method.guarded else None
     if unwatched := ", ".join(signals[index].name for index in model.unwatched()):
         notes.append(f"These have no weight, so a fault in them alone will not show: {unwatched}.")
-    return Detector(name, signals, interval, stride, model, alignment, limits, rate, names, tuple(notes))
+    return Detector(
+        name, signals, interval, stride, model, alignment, limits, rate, names, tuple(notes), guard
+    )
 
 
 def _faulty(run: Run, onset: float, signals: Sequence[Signal], interval: float) -> Faulty:
@@ -111,7 +115,7 @@ def _faulty(run: Run, onset: float, signals: Sequence[Signal], interval: float) 
 
 def _learn(
     method: type[Method], runs: list[Frames], faults: list[Faulty], interval: float, continues: bool
-) -> tuple[Alignment | None, Method, Peaks]:
+) -> tuple[Alignment | None, list[Frames], Method, Peaks]:
     alignment, runs = _aligned(runs, interval, continues) if method.aligns else (None, runs)
     if alignment is not None:
         phases = [alignment.phase(run.phase, [run.values], interval) for run, _ in faults]
@@ -124,7 +128,7 @@ def _learn(
     else:  # The first half of a lone firing says nothing of its second.
         peaks = forward_peaks(model, runs[0], faults) if continues or not runs[0].aligned else []
         peaks.append(run_peaks(model, runs[0]))
-    return alignment, model, Peaks.of(model, peaks, runs[0].values.shape[1])
+    return alignment, runs, model, Peaks.of(model, peaks, runs[0].values.shape[1])
 
 
 def _aligned(runs: list[Frames], interval: float, continues: bool) -> tuple[Alignment | None, list[Frames]]:

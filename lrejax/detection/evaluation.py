@@ -1,7 +1,7 @@
 """Scoring detectors, and a user's own predictions, on the test firings of a labelled data set."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -95,13 +95,22 @@ def score(
 
 
 def alarms_of(
-    name: str, training: Sequence[Labelled], tests: Sequence[Labelled], rate: float, align: bool = True
+    name: str,
+    training: Sequence[Labelled],
+    tests: Sequence[Labelled],
+    rate: float,
+    align: bool = True,
+    guarded: bool = True,
 ) -> list[Alarms]:
-    """Learns from the good `training` firings or, if there are none, from the part before each fault."""
+    """Learns from the good `training` firings or, if there are none, from the part before each fault.
+
+    Without `guarded`, a method has no guard beside it, and is as its paper has it.
+    """
     good = [firing.run for firing in training if firing.is_good]
     good = good or [firing.run.window(-np.inf, np.nextafter(firing.onset, -np.inf)) for firing in training]
     faulty = [(f.run, f.onset) for f in training if not f.is_good and METHODS[name].supervised]
     detector = fit(good, name, rate, faulty)
+    detector = detector if guarded else replace(detector, guard=None)
     detections = (detector.check(firing.run, align) for firing in tests)
     return [Alarms(detection.time, detection.alarm) for detection in detections]
 

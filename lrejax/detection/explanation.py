@@ -34,13 +34,17 @@ def alarm_spans(alarm: np.ndarray) -> list[tuple[int, int]]:
 
 @dataclass(frozen=True, eq=False)
 class Explainer:
-    """`scores[channel, row]` and `score[row]` are those of the `table`'s frames at `phase`."""
+    """`scores[channel, row]` and `score[row]` are those of the `table`'s frames at `phase`.
+
+    `broken[row]` is where a guard alarms.
+    """
 
     table: Table
     model: Method
     phase: np.ndarray
     scores: np.ndarray
     score: np.ndarray
+    broken: np.ndarray
 
     def findings(self) -> tuple[Finding, ...]:
         found = [*self._deviations(), *self._silences()]
@@ -81,7 +85,8 @@ class Explainer:
         """A sum stays above its limit long after a departure ends, but stops growing then."""
         sums = np.fmax.accumulate(self.score[start:stop]) ** 2
         growth = np.diff(sums, prepend=1.0)
-        return start + 1 + int(np.flatnonzero(growth >= 0.25 * np.median(growth[growth > 0]))[-1])
+        lasts = (growth >= 0.25 * np.median(growth[growth > 0])) | self.broken[start:stop]
+        return start + 1 + int(np.flatnonzero(lasts)[-1])
 
     def _involved(self, start: int, stop: int, departures: np.ndarray) -> list[int]:
         """The channels that alarm, by how strongly they do and how far they are from the good runs.

@@ -1,6 +1,6 @@
 """`Detector`: a learnt method with its channels and threshold, which checks runs and can be stored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from lrejax import storage
 from lrejax.detection.alignment import Alignment
 from lrejax.detection.explanation import Explainer
 from lrejax.detection.frames import Signal, Table
+from lrejax.detection.guard import Guard
 from lrejax.detection.methods.arma import Arma
 from lrejax.detection.methods.band import RvmBand
 from lrejax.detection.methods.base import Method, channel_scores
@@ -20,6 +21,7 @@ from lrejax.detection.methods.lssvm import Lssvm
 from lrejax.detection.methods.network import Network
 from lrejax.detection.methods.pca import Pca
 from lrejax.detection.methods.redline import Redline
+from lrejax.detection.methods.shift import Shift
 from lrejax.detection.results import Band, Detection, Skipped
 from lrejax.detection.stream import Stream
 from lrejax.errors import InputError
@@ -28,6 +30,7 @@ from lrejax.telemetry.run import Run
 
 METHODS: dict[str, type[Method]] = {
     "envelope": Envelope,
+    "shift": Shift,
     "pca": Pca,
     "redline": Redline,
     "fusion": Fusion,
@@ -38,7 +41,7 @@ METHODS: dict[str, type[Method]] = {
     "cnn-lstm": Network,
 }
 
-FORMAT = 1
+FORMAT = 2
 LEAST_ROWS = 5
 BAND_POINTS = 1500
 
@@ -49,6 +52,7 @@ class Detector:
 
     It scores one frame, the mean of `stride` rows, every `interval` seconds. `runs` names the good runs.
     `notes` names what was set aside, and says what false-alarm rate the good runs can support.
+    `guard` watches the relations between channels, if the method does not and the good runs show any.
     """
 
     name: str
@@ -61,6 +65,7 @@ class Detector:
     false_alarm_rate: float
     runs: tuple[str, ...]
     notes: tuple[str, ...]
+    guard: Guard | None = None
 
     def __repr__(self) -> str:
         return f"<Detector '{self.name}' of {len(self.signals)} channels>"
@@ -92,14 +97,14 @@ class Detector:
         if self.alignment is not None and align:
             blocks = (values for _, values in table.blocks())
             phase = self.alignment.phase(phase, blocks, table.interval * table.stride / table.thinness)
-        scores = self._scores(table, phase)
+        scores, broken = self._scores(table, phase)
         score = np.fmax.reduce(scores).astype(float)
         return Detection(
             time=table.time,
             score=score,
             channel_scores=dict(zip(self.channels, scores, strict=True)),
             bands=self._bands(table, phase),
-            findings=Explainer(table, self.model, phase, scores, score).findings(),
+            findings=Explainer(table, self.model, phase, scores, score, broken).findings(),
             quality=(*table.masked(), *self._mismatches(table)),
             skipped=(*self._unlearnt(run), *self._uncovered(table, phase)),
         )
@@ -111,30 +116,47 @@ class Detector:
         timing, counted from `start`, which is the first row's time unless given. `units` names
         those that differ from the good runs'.
         """
-        return Stream(self.signals, self.model.scorer(), self.limits, self.stride, start, units or {})
+        score = self._scorer(self.limits)
+        return Stream(self.signals, lambda *rows: score(*rows)[0], self.stride, start, units or {})
 
     def save(self, path: storage.PathLike) -> None:
         settings = ("name", "interval", "stride", "false_alarm_rate", "runs", "notes")
         metadata = {key: getattr(self, key) for key in settings}
         metadata["signals"] = [asdict(signal) for signal in self.signals]
-        parts = {"model": vars(self.model), "alignment": vars(self.alignment) if self.alignment else {}}
+        parts = {key: vars(part) for key in ("model", "alignment", "guard") if (part := getattr(self, key))}
         arrays = {f"{part}/{key}": array for part, fields in parts.items() for key, array in fields.items()}
         storage.save_archive(path, "detector", FORMAT, metadata, arrays | {"limits": self.limits})
 
-    def _scores(self, table: Table, phase: np.ndarray) -> np.ndarray:
-        """`[channel, row]`, in single precision, so that they take half the memory of the log."""
-        scores, scorer = np.empty((len(self.signals), len(phase)), np.float32), self.model.scorer()
+    def _scorer(
+        self, limits: np.ndarray
+    ) -> Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]:
+        """Takes blocks as a `Scorer` does. Gives `scores[row, channel]`, and where the guard alarms."""
+        own, guard = self.model.scorer(), self.guard.scorer() if self.guard else None
+
+        def score(phase: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            scores = channel_scores(own, limits, phase, values)
+            if guard is None:
+                return scores, np.zeros(len(phase), bool)
+            apart = np.nan_to_num(guard(phase, values)[0])
+            return np.maximum(scores, apart), (apart > 1).any(axis=1)
+
+        return score
+
+    def _scores(self, table: Table, phase: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `_scorer`, but `[channel, row]` and in single precision, to take half the memory of the log."""
+        scores, broken = np.empty((len(self.signals), len(phase)), np.float32), np.empty(len(phase), bool)
         # Averages over fewer readings scatter more, and fewer readings cannot follow an event.
-        limits = self.limits * (np.sqrt(table.thinness) if self.model.averages else 1)
+        score = self._scorer(self.limits * (np.sqrt(table.thinness) if self.model.averages else 1))
         blurred = np.zeros(len(phase), bool)
         if self.alignment is not None and table.thinness > 1:
             for start, end in self.alignment.event_times:
                 blurred |= (phase > start - table.interval) & (phase < end + table.interval)
         for rows, values in table.blocks():
             values[blurred[rows]] = np.nan
-            scores[:, rows] = np.minimum(channel_scores(scorer, limits, phase[rows], values), 1e30).T
+            block, broken[rows] = score(phase[rows], values)
+            scores[:, rows] = np.minimum(block, 1e30).T
         scores[:, blurred] = 0
-        return scores
+        return scores, broken
 
     def _bands(self, table: Table, phase: np.ndarray) -> dict[str, Band]:
         places = np.linspace(0, len(phase) - 1, BAND_POINTS)
@@ -192,4 +214,5 @@ def load_detector(path: storage.PathLike) -> Detector:
     metadata["runs"], metadata["notes"] = tuple(metadata["runs"]), tuple(metadata["notes"])
     alignment = Alignment(**part("alignment")) if part("alignment") else None
     model = METHODS[metadata["name"]](**part("model"))
-    return Detector(model=model, alignment=alignment, limits=arrays["limits"], **metadata)
+    guard = Guard(**part("guard")) if part("guard") else None
+    return Detector(model=model, alignment=alignment, guard=guard, limits=arrays["limits"], **metadata)

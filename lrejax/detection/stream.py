@@ -1,13 +1,12 @@
 """A detector applied to rows as they arrive."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lrejax.detection.frames import HOLD_INTERVALS, Signal, block_means, slow_channels, unit_change, usable
-from lrejax.detection.methods.base import Scorer, channel_scores
 from lrejax.detection.whitening import held
 from lrejax.errors import InputError
 
@@ -31,8 +30,7 @@ class Stream:
     def __init__(
         self,
         signals: Sequence[Signal],
-        scorer: Scorer,
-        limits: np.ndarray,
+        scorer: Callable[[np.ndarray, np.ndarray], np.ndarray],
         stride: int,
         start: float | None,
         units: Mapping[str, str],
@@ -42,7 +40,7 @@ class Stream:
         self._scale, self._offset = np.array(changes).T
         intervals = np.array([signal.interval for signal in signals])
         self._holds, self._slow = HOLD_INTERVALS * intervals, slow_channels(intervals)
-        self._scorer, self._limits, self._stride, self._start = scorer, limits, stride, start
+        self._scorer, self._stride, self._start = scorer, stride, start
         self._time = -np.inf
         self._latest = np.full(len(signals), np.nan)
         self._latest_time = np.full(len(signals), -np.inf)
@@ -85,7 +83,7 @@ class Stream:
             values, self._pending = block_means(waiting, self._stride), waiting[len(clock) * self._stride :]
             if not len(clock):
                 return clock, values
-        return clock, channel_scores(self._scorer, self._limits, clock - self._start, values)
+        return clock, self._scorer(clock - self._start, values)
 
     def _usable(self, clock: np.ndarray, values: np.ndarray) -> np.ndarray:
         known = np.isfinite(values)

@@ -1,5 +1,6 @@
 """What every detector must do."""
 
+import json
 import pickle
 import tracemalloc
 from dataclasses import replace
@@ -84,9 +85,15 @@ def test_a_huge_fault_leaves_earlier_scores_alone(detector, fresh, edited):
 
 def test_a_broken_relation_alarms(name, detector, fresh, edited):
     apart = edited(fresh, x=lambda t, x: np.where(t >= 2, 1.0, x), y=lambda t, y: np.where(t >= 2, -1.0, y))
-    if name not in ("envelope", "pca", "lssvm"):
-        pytest.skip("It models no relation between channels, and both are within their range.")
-    assert detector.check(apart).alarm[210:].all()
+    detection = detector.check(apart)
+    if name == "redline":  # A redline is a range for each channel, and both are within theirs.
+        assert detection.verdict == "nominal"
+        assert detector.check(edited(apart, y=lambda t, y: np.where(t >= 2, -6.0, y))).alarm[210:].all()
+        return
+    assert detection.alarm[210:].all()
+    (finding,) = detection.findings
+    assert (finding.start, finding.end) == pytest.approx((2, 4), abs=0.05)
+    assert finding.channels[0] in ("x", "y")
 
 
 def test_a_whole_run_biased_by_a_tenth_alarms(detector, fresh, edited):
@@ -234,11 +241,16 @@ def test_it_survives_saving(name, make_firing, tmp_path):
     assert (loaded.notes, loaded.runs, loaded.signals) == (detector.notes, detector.runs, detector.signals)
 
 
-def test_format_1_still_loads(name, make_firing, edited):
-    detector = lrejax.load_detector(Path(__file__).with_name("stored") / f"{name}-1.npz")
+def test_stored_models_keep_their_scores(name, make_firing, edited):
+    """`scores.json` has the mean scores that each file gave when it was written."""
+    stored = Path(__file__).with_name("stored")
+    (file,) = stored.glob(f"{name}-*.npz")
+    detector, scores = lrejax.load_detector(file), json.loads((stored / "scores.json").read_text())
     run = make_firing(20, burn=1.0, rate=40)
     surged = edited(run, ox_flow=lambda t, flow: flow * (1 + (t > 1)))
-    assert [detector.check(each).verdict for each in (run, surged)] == ["nominal", "anomalous"]
+    detections = [detector.check(each) for each in (run, surged)]
+    assert [each.verdict for each in detections] == ["nominal", "anomalous"]
+    assert [each.score.mean() for each in detections] == pytest.approx(scores[file.name], rel=1e-4)
 
 
 def test_a_pickle_is_refused(tmp_path):

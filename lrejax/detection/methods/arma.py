@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -19,6 +19,8 @@ class Arma(Predictor):
     taps: np.ndarray
 
     find_taps = staticmethod(whitening.arma)
+
+    guarded: ClassVar[bool] = True
 
     @property
     def lags(self) -> int:

@@ -25,21 +25,14 @@ class Averages(NamedTuple):
     roughness: np.ndarray
 
 
-class Averager:
+class Despiker:
     """Takes standardised values. `noise` is each channel's scatter from one to the next."""
 
-    def __init__(self, windows: np.ndarray, changes: int, noise: np.ndarray) -> None:
-        self._windows, self._changes, self._spike = (
-            windows.tolist(),
-            windows[:changes].tolist(),
-            SPIKE * noise,
-        )
-        self._last = np.full((4, len(noise)), np.nan)
-        longest = max(self._windows + [(1 + EARLIER) * window for window in self._changes])
-        self._levels = _Sums(longest, len(noise))
-        self._steps = _Sums(ROUGHNESS_WINDOW, len(noise))
+    def __init__(self, noise: np.ndarray) -> None:
+        self._spike, self._last = SPIKE * noise, np.full((4, len(noise)), np.nan)
 
-    def __call__(self, values: np.ndarray) -> Averages:
+    def __call__(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values without spikes, and the distance from each to the one before."""
         history = np.concatenate([self._last, values])
         self._last = history[-4:]
         median = _median_of_five(history)
@@ -47,8 +40,23 @@ class Averager:
         levels = np.where(np.abs(values - median) > self._spike, median, values)
         # At the start and after a gap there is no median, and a far value must wait for a second like it.
         levels[np.isnan(median) & (np.abs(values) > 3) & ~(steps <= self._spike)] = np.nan
+        return levels, np.minimum(steps, self._spike)
+
+
+class Averager:
+    """Takes what a `Despiker` does."""
+
+    def __init__(self, windows: np.ndarray, changes: int, noise: np.ndarray) -> None:
+        self._windows, self._changes = windows.tolist(), windows[:changes].tolist()
+        self._despike = Despiker(noise)
+        longest = max(self._windows + [(1 + EARLIER) * window for window in self._changes])
+        self._levels = Sums(longest, len(noise))
+        self._steps = Sums(ROUGHNESS_WINDOW, len(noise))
+
+    def __call__(self, values: np.ndarray) -> Averages:
+        levels, steps = self._despike(values)
         self._levels.extend(levels)
-        self._steps.extend(np.minimum(steps, self._spike))
+        self._steps.extend(steps)
         recent = self._levels.means([(window, 0) for window in self._windows])
         return Averages(
             recent,
@@ -58,7 +66,7 @@ class Averager:
         )
 
 
-class _Sums:
+class Sums:
     """Running sums and counts of the latest block and of `longest` rows before it."""
 
     def __init__(self, longest: int, channels: int) -> None:
@@ -88,6 +96,15 @@ class _Sums:
                 counts = self._counts[last] - self._counts[first]
                 mean /= np.where(2 * counts >= far - near, counts, np.nan)
         return means
+
+    def counted_means(self, spans: list[tuple[int, int]]) -> tuple[np.ndarray, np.ndarray]:
+        """As `means`, however few values a span has, and how many those are."""
+        end, start = len(self._sums), self._longest
+        sums, counts = (
+            np.array([each[start - near : end - near] - each[start - far : end - far] for far, near in spans])
+            for each in (self._sums, self._counts)
+        )
+        return sums / np.where(counts > 0, counts, np.nan), counts
 
     def comparable(self, means: np.ndarray, windows: list[int]) -> np.ndarray:
         if self._complete_rows >= means.shape[1] + windows[-1]:

@@ -30,6 +30,7 @@ class RvmBand(OnCourse):
     kernel_width: np.ndarray
     relevance_vectors: np.ndarray
 
+    guarded: ClassVar[bool] = True
     usual_limit: ClassVar[float] = 4.0
     most_folds: ClassVar[int] = 4
 
@@ -49,9 +50,8 @@ class RvmBand(OnCourse):
         """A swarm finds each of the `widths` that is zero."""
         centre, widths, counts = template.centre.copy(), widths.copy(), np.zeros(len(widths), int)
         for channel in np.flatnonzero(np.ptp(centre, axis=0) > template.resolution):
-            scatter = float(np.median(template.scatter[:, channel]))
             centre[:, channel], widths[channel], counts[channel] = _regression(
-                centre[:, channel], CLOSE_ENOUGH * scatter, float(widths[channel])
+                centre[:, channel], template.scatter[:, channel], float(widths[channel])
             )
         fitted = replace(
             template, centre=centre, scatter=np.hypot(template.scatter, centre - template.centre)
@@ -66,8 +66,12 @@ class RvmBand(OnCourse):
         return {"kernel_width": self.kernel_width, "relevance_vectors": self.relevance_vectors}
 
 
-def _regression(course: np.ndarray, noise: float, width: float) -> tuple[np.ndarray, float, int]:
-    """The fitted course, the kernel's width and the number of relevance vectors."""
+def _regression(course: np.ndarray, scatter: np.ndarray, width: float) -> tuple[np.ndarray, float, int]:
+    """The fitted course, the kernel's width and the number of relevance vectors.
+
+    A moment counts by how well the good runs agree on it. Otherwise a sharp event, which they time
+    differently, would set the curve ringing where the band is narrow.
+    """
     from scipy import ndimage
 
     from lrejax.learning.rvm import fit_apso_rvm, fit_rvm
@@ -75,11 +79,14 @@ def _regression(course: np.ndarray, noise: float, width: float) -> tuple[np.ndar
     times, knots, extent = np.linspace(0, 1, len(course)), np.linspace(0, 1, POINTS), float(np.ptp(course))
     smooth = ndimage.uniform_filter1d(course, len(course) // POINTS | 1, mode="nearest")
     targets = np.interp(knots, times, smooth - course.min()) / extent
+    usual = np.median(scatter)
+    used = (usual / np.maximum(np.interp(knots, times, scatter), usual)) ** 2
+    noise = float(CLOSE_ENOUGH * usual / extent)
     if width:
-        model = fit_rvm(knots, targets, width, None, noise / extent)
+        model = fit_rvm(knots, targets, width, used, noise)
     else:
         model = fit_apso_rvm(
-            knots, targets, WIDTHS, particles=5, steps=4, folds=3, least_noise=noise / extent
+            knots, targets, WIDTHS, particles=5, steps=4, folds=3, least_noise=noise, used=used
         )
     # In NumPy, since JAX would compile again for each length of course.
     weights, width = np.asarray(model.weights), float(model.width)

@@ -46,6 +46,9 @@ class Method(ABC):
     supervised: ClassVar[bool] = False
     """Whether it can learn from faulty runs too."""
 
+    guarded: ClassVar[bool] = False
+    """Whether it is blind to channels that disagree within their ranges, and so needs a `Guard` beside it."""
+
     most_folds: ClassVar[int] = 10
     """How many times it may be learnt again to set limits."""
 

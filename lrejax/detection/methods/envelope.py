@@ -20,13 +20,12 @@ import numpy as np
 from lrejax.detection.frames import Frames, mean_of_known
 from lrejax.detection.methods.averages import EARLIER, Averager, Averages
 from lrejax.detection.methods.base import Method, Scorer
-from lrejax.detection.methods.relations import apply_relations, learn_relations
+from lrejax.detection.methods.relations import PARTS, apply_relations, learn_relations
 from lrejax.detection.methods.spreads import own_noise, seen_spreads, unseen_spreads
 from lrejax.detection.methods.steps import StepMemory
 from lrejax.detection.methods.template import Template
 
 WINDOWS = np.array([3, 9, 27, 81, 243])
-PARTS = 5
 USUAL_VALUES = 3000
 """Noise passes the usual limit in about one in a hundred runs of this many numbers."""
 

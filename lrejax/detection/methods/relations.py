@@ -2,6 +2,9 @@
 
 import numpy as np
 
+PARTS = 5
+"""The data is split in this many, to test a relation on each in turn."""
+
 SHRINKAGES = (1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0)
 LEAST_EXPLAINED = 0.3
 """A relation is kept if it explains this share of a channel's held-out variance."""

@@ -50,19 +50,24 @@ def unseen_spreads(
     bias, timing = template.doubt / template.scatter, template.timing / template.scatter
     gain = bias * (template.centre - template.centre[0]) / template.size
     wander_per_row = 2 * template.steady_drift()[1] * template.interval / template.drift_time * lone
-    levels = [_trailing(bias, window) ** 2 + _trailing(timing, window) ** 2 for window in windows]
+    levels = [trailing(bias, window) ** 2 + trailing(timing, window) ** 2 for window in windows]
     relations = [level @ weight**2 for level, weight in zip(levels, weights, strict=True)]
     moves = [
         _change(bias, window) ** 2
         + _change(gain, window) ** 2
         + (wander_per_row * window) ** 2
-        + _trailing(timing, window) ** 2
-        + _trailing(timing, (1 + EARLIER) * window) ** 2
+        + trailing(timing, window) ** 2
+        + trailing(timing, (1 + EARLIER) * window) ** 2
         for window in windows[:changes]
     ]
-    bins = min(MOST_BINS, len(bias))
-    starts = np.searchsorted(np.rint(np.linspace(0, bins - 1, len(bias))), np.arange(bins))
-    return np.sqrt([np.maximum.reduceat(variance, starts) for variance in levels + relations + moves])
+    return np.sqrt(binned_peaks(levels + relations + moves))
+
+
+def binned_peaks(courses: Sequence[np.ndarray]) -> np.ndarray:
+    """From arrays `[point, channel]` over the span, the highest value of each in each bin."""
+    bins = min(MOST_BINS, len(courses[0]))
+    starts = np.searchsorted(np.rint(np.linspace(0, bins - 1, len(courses[0]))), np.arange(bins))
+    return np.array([np.maximum.reduceat(course, starts) for course in courses])
 
 
 def own_noise(run: Frames) -> np.ndarray:
@@ -72,9 +77,9 @@ def own_noise(run: Frames) -> np.ndarray:
     return 1.5 * np.ma.median(np.abs(steps - np.ma.median(steps, axis=0)), axis=0).filled(0.0)
 
 
-def _trailing(values: np.ndarray, window: int) -> np.ndarray:
+def trailing(values: np.ndarray, window: int) -> np.ndarray:
     return ndimage.uniform_filter1d(values, window, axis=0, mode="nearest", origin=(window - 1) // 2)
 
 
 def _change(values: np.ndarray, window: int) -> np.ndarray:
-    return (_trailing(values, window) - _trailing(values, (1 + EARLIER) * window)) * (1 + 1 / EARLIER)
+    return (trailing(values, window) - trailing(values, (1 + EARLIER) * window)) * (1 + 1 / EARLIER)

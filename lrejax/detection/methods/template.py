@@ -58,7 +58,7 @@ class Template:
             scatter=np.sqrt(variance),
             resolution=least_spread(values),
             doubt=np.zeros(values.shape[1]),
-            timing=_timing(centre, len(runs)) if runs[0].aligned else np.zeros_like(centre),
+            timing=timing_error(centre, len(runs)) if runs[0].aligned else np.zeros_like(centre),
             trend=trend,
             wander=wander,
             creep=CREEP * np.sqrt(variance[-1]) * (len(runs) == 1),
@@ -126,7 +126,7 @@ def _course(runs: Sequence[Frames], span: np.ndarray) -> tuple[np.ndarray, np.nd
     return centre, np.maximum(variance, 0.5 * np.median(variance, axis=0)).clip(min=0)
 
 
-def _timing(centre: np.ndarray, runs: int) -> np.ndarray:
+def timing_error(centre: np.ndarray, runs: int) -> np.ndarray:
     """The error from a third of a frame, and from a part of each channel's rise time if runs are few."""
     spread = np.zeros_like(centre)
     pending = np.ones(centre.shape[1], bool)
