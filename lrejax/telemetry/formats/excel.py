@@ -3,6 +3,7 @@
 import datetime
 import itertools
 import warnings
+import zipfile
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from lrejax.telemetry.titles import find_name
 
 MAX_CELLS = 60_000_000
 _BLOCK_ROWS = 1000
+_SAMPLED_BYTES = 2**20
 
 
 def _text(value: Any) -> str:
@@ -76,7 +78,24 @@ def _only_log(workbook: Any, settings: ChannelMap) -> Recording:
     return replace(log, clock=f"{log.clock}, sheet '{title}'") if len(workbook.worksheets) > 1 else log
 
 
+def _declared_cells(path: Path) -> list[float]:
+    """For each sheet, its declared bytes times the filled cells per byte at its start.
+
+    That is cut by a quarter, since later rows have longer numbers. A sheet near the limit is counted as read.
+    """
+    with zipfile.ZipFile(path) as archive:
+        counts = []
+        for entry in archive.infolist():
+            if entry.filename.startswith("xl/worksheets/") and entry.filename.endswith(".xml"):
+                with archive.open(entry) as sheet:
+                    head = sheet.read(_SAMPLED_BYTES)
+                counts.append(0.75 * head.count(b"</c>") * entry.file_size / max(len(head), 1))
+        return counts
+
+
 def read(path: Path, settings: ChannelMap) -> Recording:
+    # All sheets are read unless one is named, and that one is no smaller than the smallest.
+    check_size((max if settings.file.sheet is None else min)(_declared_cells(path), default=0), MAX_CELLS)
     with (
         path.open("rb") as file,
         warnings.catch_warnings(action="ignore"),  # openpyxl warns of styles and extensions that it skips

@@ -1,17 +1,23 @@
 """MAT files of any version: plain variables, matrices, or a struct for each channel."""
 
+import math
 import warnings
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 from pymatreader import read_mat
+from scipy.io.matlab import matfile_version
 
 from lrejax.errors import InputError
 from lrejax.telemetry.channel_map import ChannelMap
 from lrejax.telemetry.formats.arrays import Array, assemble, lowered
 from lrejax.telemetry.recording import Recording, check_size
+
+_HEADER_BYTES, _COMPRESSED, _NUMERIC_CLASSES = 128, 15, range(6, 16)
 
 
 def _is_samples(value: Any) -> bool:
@@ -45,7 +51,34 @@ def _elements(name: str, struct: dict[str, Any]) -> list[tuple[str, dict[str, An
     return [(f"{name}_{index}", dict(zip(struct, row, strict=True))) for index, row in rows]
 
 
+def _declared_in_version_5(path: Path) -> Iterator[int]:
+    """Each variable's samples, from its header. SciPy's listing gives no size for what a struct holds."""
+    with path.open("rb") as file:
+        word = "<u4" if file.read(_HEADER_BYTES).endswith(b"IM") else ">u4"
+        while len(tag := file.read(8)) == 8:
+            kind, size = np.frombuffer(tag, word).tolist()
+            head = file.read(min(size, 4096))
+            file.seek(size - len(head), 1)
+            head = zlib.decompressobj().decompress(head, 64) if kind == _COMPRESSED else tag + head
+            _, length, _, _, flags, _, _, axes, *shape = np.frombuffer(
+                head.ljust(64, b"\0"), word, 16
+            ).tolist()
+            yield math.prod(shape[: axes // 4]) if flags & 0xFF in _NUMERIC_CLASSES else length // 8
+
+
+def _declared_samples(path: Path) -> int:
+    """Where only a size in bytes is declared, samples are taken to be of the widest kind."""
+    version = matfile_version(str(path), appendmat=False)[0]
+    if version < 2:
+        return sum(_declared_in_version_5(path)) if version == 1 else path.stat().st_size // 8
+    sizes: list[int] = []
+    with h5py.File(path, "r") as file:
+        file.visititems(lambda _, item: sizes.append(getattr(item, "size", 0) or 0))
+    return sum(sizes)
+
+
 def read(path: Path, settings: ChannelMap) -> Recording:
+    check_size(_declared_samples(path))
     with warnings.catch_warnings(action="ignore"):  # it warns of each MATLAB object, and we say so below
         arrays = list(_arrays(read_mat(path), (), {}))
     check_size(sum(array.values.size for array in arrays))
