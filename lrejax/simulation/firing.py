@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from lrejax.components import Redline
 from lrejax.components.base import Scalar
 from lrejax.engine.design import Design
 from lrejax.engine.engine import Engine, is_traced
@@ -135,7 +136,7 @@ def arguments_at(drive: Drive, times: Array) -> list[Array]:
 firing_model = functools.lru_cache(maxsize=32)(FiringModel)
 
 
-@functools.partial(jax.jit, static_argnames=("start", "paths", "tolerance", "max_steps"))
+@functools.partial(jax.jit, static_argnames=("start", "paths", "tolerance", "max_steps", "redlines"))
 def _simulate(
     engine: Engine,
     times: Array,
@@ -145,6 +146,7 @@ def _simulate(
     paths: tuple[str, ...],
     tolerance: float,
     max_steps: int,
+    redlines: bool,
 ) -> Firing:
     design = engine.design
     schedules = {
@@ -158,7 +160,7 @@ def _simulate(
     misuse = model.misuse(drive, times, faults)
     refusal = jnp.where(misuse > 0, misuse, unsteady)
 
-    fewest = _WATCHFUL_STEPS if model.causes.watched else 1
+    fewest = _WATCHFUL_STEPS if model.causes.runs_dry or (redlines and model.causes.has_redlines) else 1
     stiff = design.definition.firing.stiff
     stepper = SwitchingStepper(
         model.system, model.solver, forcing, model.floor, tolerance, max_steps, fewest, model.switches, stiff
@@ -186,6 +188,7 @@ def simulate(
     outputs: Sequence[str] | None = None,
     tolerance: float | None = None,
     max_steps: int | None = None,
+    redlines: bool = True,
 ) -> Firing:
     """The true values of a firing at `times` (s), by default those of the engine's `[firing]`.
 
@@ -193,7 +196,8 @@ def simulate(
     the first time, and its schedules are not used. `inputs` replace parameters by measured channels, or by
     pairs of times and SI values. `outputs` limits the result to some paths. `tolerance` bounds the relative
     error of a step, by default as `[firing]` does. A failure raises `SolveError`, except under `jit` or
-    `vmap`, where it gives NaN and a status. A redline ends the firing without raising.
+    `vmap`, where it gives NaN and a status. A redline ends the firing without raising, unless `redlines` is
+    off, which is also quicker.
     """
     require_64_bit()
     design = engine.design
@@ -209,6 +213,9 @@ def simulate(
     if not 1e-12 <= tolerance <= 0.1:
         raise InputError(f"The tolerance must lie between 1e-12 and 0.1, not {tolerance}.")
     lines = {path: as_input(engine, path, source) for path, source in (inputs or {}).items()}
+    if not redlines:
+        parts = design.network.parts
+        engine = engine.set({f"{name}.armed": 0.0 for name, part in parts.items() if part.is_a(Redline)})
     if isinstance(design, VehicleDesign):
         from lrejax.simulation.vehicle.flight import fly
 
@@ -222,7 +229,7 @@ def simulate(
         corners = sum(len(knots) for knots, _ in (*lines.values(), *engine.schedules.values()))
         max_steps = int((5000 + 10 * corners) * max(1, (1e-5 / tolerance) ** 0.25))
     firing = _simulate(
-        engine, times, faults, lines, start, chosen_outputs(design, outputs), tolerance, max_steps
+        engine, times, faults, lines, start, chosen_outputs(design, outputs), tolerance, max_steps, redlines
     )
     firing.status.raise_if_concrete()
     return firing

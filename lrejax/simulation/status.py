@@ -43,7 +43,8 @@ class Causes:
             )
 
         jax.eval_shape(survey, design.parameters | {path: design.point[path] for path in network.states})
-        self.watched = bool(words["redlines"]) or any("dry" in limit for limit in words["limits"])
+        self.has_redlines = bool(words["redlines"])
+        self.runs_dry = any("dry" in limit for limit in words["limits"])
         self._entries: list[tuple[Outcome, str]] = [(Outcome.OK, "ok")]
         self.first_bound = self._add(
             Outcome.BAD_PARAMETER, (f"{path} must be {p.range}" for path, p in network.parameters.items())
