@@ -14,6 +14,7 @@ CASES = (
     "steady",
     "transient",
     "gradient",
+    "calibration",
     "equilibrium",
     "pressurization",
     "sobol",

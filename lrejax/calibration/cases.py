@@ -1,7 +1,7 @@
 """A run as the arrays that a fit compares with the model."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,11 +43,11 @@ def half_rise(time: np.ndarray, values: np.ndarray) -> float | None:
     return float(time[good][first]) if first else None
 
 
-def _within(time: np.ndarray, window: Window | None) -> np.ndarray:
+def within(time: np.ndarray, window: Window | None) -> np.ndarray:
     return np.zeros(time.shape, bool) if window is None else (time >= window[0]) & (time <= window[1])
 
 
-def _averaged(line: Series, grid: np.ndarray) -> np.ndarray:
+def averaged(line: Series, grid: np.ndarray) -> np.ndarray:
     """The mean of the samples nearest to each time of the grid."""
     nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, line[0])
     counts = np.bincount(nearest, minlength=grid.size)
@@ -68,22 +68,15 @@ def _input(line: Series, time: np.ndarray, what: str) -> Series:
         raise InputError(f"{what} covers only {line[0][0]:g} to {line[0][-1]:g} s. Narrow the window.")
     kept = slice(max(first, 0), last + 1)
     grid = _grid(line[0][kept], MOST_INPUT_POINTS)
-    values = _averaged((line[0][kept], line[1][kept]), grid)
+    values = averaged((line[0][kept], line[1][kept]), grid)
     return grid[np.isfinite(values)], values[np.isfinite(values)]
 
 
-def make_case(
-    engine: Engine,
-    run: Run,
-    inputs: Mapping[str, str],
-    outputs: Mapping[str, str],
-    window: Window,
-    predict: Window | None,
-) -> Case:
-    """Tank pressures and temperatures that the log holds drive the model, as the stated `inputs` do."""
+def pair_channels(
+    engine: Engine, run: Run, inputs: Mapping[str, str], outputs: Mapping[str, str]
+) -> tuple[dict[str, str], list[str]]:
+    """The name of the channel for each path, and which of those paths drive the model."""
     network = engine.design.network
-    if not run.timed:
-        raise InputError("It has no times. Give its time column or its rate in a channel map.")
     for path in inputs:
         network.parameter(path)
     channels = match_channels(
@@ -98,30 +91,50 @@ def make_case(
     channels = {
         path: name for path, name in channels.items() if path in driving or path not in network.parameters
     }
-    lines = {path: series(engine, path, run, name) for path, name in channels.items()}
-    span = window if predict is None else (min(window[0], predict[0]), max(window[1], predict[1]))
-    compared = {
-        path: (t[_within(t, span)], x[_within(t, span)])
-        for path, (t, x) in lines.items()
-        if path not in driving
-    }
-    if not compared:
+    if len(channels) == len(driving):
         raise InputError(
             f"None of its channels is an output of {engine.name}. Pair one with --match PATH=CHANNEL."
         )
+    return channels, driving
+
+
+def leading_path(engine: Engine, paths: Collection[str]) -> str:
+    """The output that best shows whether the engine burns."""
+    leading = (paths_by_role(engine).get(role) for role in (roles.CHAMBER_PRESSURE, roles.THRUST))
+    return next((path for path in leading if path is not None and path in paths), next(iter(paths)))
+
+
+def make_case(
+    engine: Engine,
+    run: Run,
+    inputs: Mapping[str, str],
+    outputs: Mapping[str, str],
+    window: Window,
+    predict: Window | None,
+) -> Case:
+    """Tank pressures and temperatures that the log holds drive the model, as the stated `inputs` do."""
+    if not run.timed:
+        raise InputError("It has no times. Give its time column or its rate in a channel map.")
+    channels, driving = pair_channels(engine, run, inputs, outputs)
+    lines = {path: series(engine, path, run, name) for path, name in channels.items()}
+    span = window if predict is None else (min(window[0], predict[0]), max(window[1], predict[1]))
+    compared = {
+        path: (t[within(t, span)], x[within(t, span)])
+        for path, (t, x) in lines.items()
+        if path not in driving
+    }
     time = _grid(np.unique(np.concatenate([t for t, _ in compared.values()])), MOST_SAMPLES)
-    fitted = _within(time, window)
-    predicted = _within(time, predict) & ~fitted
+    fitted = within(time, window)
+    predicted = within(time, predict) & ~fitted
     if fitted.sum() < _FEWEST_SAMPLES or (predict is not None and not predicted.any()):
         first, last = min(t[0] for t, _ in lines.values()), max(t[-1] for t, _ in lines.values())
         raise InputError(
             f"It has too few samples to fit, or none to predict beyond them. "
             f"It runs from {first:g} to {last:g} s."
         )
-    measured = {path: _averaged(line, time) for path, line in compared.items()}
+    measured = {path: averaged(line, time) for path, line in compared.items()}
     measured = {path: values for path, values in measured.items() if np.isfinite(values[fitted]).any()}
-    leading = (paths_by_role(engine).get(role) for role in (roles.CHAMBER_PRESSURE, roles.THRUST))
-    lead = next((path for path in leading if path in measured), next(iter(measured)))
+    lead = leading_path(engine, measured)
     driven = {path: _input(lines[path], time, f"Channel '{channels[path]}'") for path in driving}
     return Case(
         run,

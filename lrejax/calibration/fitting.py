@@ -1,159 +1,181 @@
-"""Least squares on the solver's gradients, with a weak prior that settles what the data cannot."""
+"""`calibrate`: an engine's parameters from its logs, with their uncertainty."""
 
-import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
-from scipy.optimize import least_squares
+import pandas as pd
 
-from lrejax.calibration.cases import EVERYTHING, Window, make_case
+from lrejax.calibration import drifts, summary
+from lrejax.calibration.cases import EVERYTHING, Case, Window, make_case
 from lrejax.calibration.model import Model
-from lrejax.calibration.result import Calibration, Comparison, Estimate
+from lrejax.calibration.notes import notes_on, refusal
+from lrejax.calibration.points import from_frame, make_point_case
+from lrejax.calibration.posterior import Point, Posterior
+from lrejax.calibration.result import Calibration, Comparison, MisfitError
+from lrejax.calibration.sampling import sample
+from lrejax.calibration.unknowns import Bounds, Prior, Unknown, choose_unknowns, drift_of, duration
+from lrejax.calibration.weighing import outlying_paths, refine, rough_fit
 from lrejax.engine.definition import at
 from lrejax.engine.engine import Engine
 from lrejax.errors import InputError, SolveError
 from lrejax.telemetry.run import Run
 
-MOST_RUNS, MOST_FREE = 64, 64
-_PASSES = 3
-_POOR_FIT = 0.1
+MOST_RUNS = 64
+FEWEST_DRAWS, MOST_DRAWS = 20, 100_000
 
 
 def calibrate(
     engine: Engine,
-    runs: Run | Sequence[Run],
+    runs: Run | pd.DataFrame | Sequence[Run | pd.DataFrame],
     *,
     free: Sequence[str] | None = None,
-    drift: Sequence[str] = (),
+    drift: Sequence[str] | Literal["auto"] = (),
     inputs: Mapping[str, str] | None = None,
     match: Mapping[str, str] | None = None,
     window: Window | None = None,
     predict: Window | None = None,
+    steady: bool = False,
+    hold: Sequence[str] = (),
+    per_run: Sequence[str] = (),
+    offsets: Sequence[str] = (),
+    priors: Mapping[str, Prior] | None = None,
+    bounds: Mapping[str, Bounds] | None = None,
+    model_error: float | None = None,
+    method: Literal["laplace", "nuts"] = "laplace",
+    draws: int = 1000,
+    seed: int = 0,
+    max_steps: int | None = None,
+    progress: Callable[[int], None] = lambda _: None,
 ) -> Calibration:
     """Fits the `free` parameters, by default those of `[scatter.unit]`, to the runs' samples in `window`.
 
-    A parameter in `drift` also changes linearly in time. `inputs` and `match` give a channel's name by the
-    path that it drives or measures; other channels are matched by name or role. The samples in `predict`
-    are compared with the fitted model, and have no part in the fit.
+    A parameter in `drift` also changes linearly in time, and "auto" takes the likeliest drift, if any.
+    `inputs` and `match` give a channel's name by the path that it drives or measures; other channels are
+    matched by name or role. The samples in `predict` are compared with the fitted model, and have no part
+    in the fit. With `steady` the data are the steady stretches of logs and the rows of tables, at which the
+    outputs in `hold` are held at their measured values. A DataFrame is such a table.
+
+    A parameter in `per_run` has a value for each run, and a channel in `offsets` an offset. A prior is a
+    standard deviation, or a mean and one; bounds are a low and a high end, or None. Each is SI, or text with
+    a unit. `model_error` is the share by which outputs may be wrong, which is otherwise estimated.
+    `progress` is called with 1 after each transition of NUTS. `MisfitError` says that the model cannot fit.
     """
-    runs = [runs] if isinstance(runs, Run) else list(runs)
-    if window is None and predict is not None:
-        window = (-np.inf, predict[0])
-    cases = []
-    for run in runs:
-        with at(run.name):
-            cases.append(make_case(engine, run, inputs or {}, match or {}, window or EVERYTHING, predict))
-    if not 1 <= len(cases) <= MOST_RUNS:
+    given = [runs] if isinstance(runs, Run | pd.DataFrame) else list(runs)
+    steady = steady or any(isinstance(run, pd.DataFrame) for run in given)
+    _check_options(len(given), steady, hold, model_error, method, draws, max_steps)
+    logs = [run if isinstance(run, Run) else from_frame(run) for run in given]
+    if window is None:
+        window = EVERYTHING if predict is None else (-np.inf, predict[0] - 1e-9 * steady)
+    cases = [
+        _case(engine, run, inputs or {}, match or {}, hold if steady else None, window, predict)
+        for run in logs
+    ]
+
+    named = [drift] if isinstance(drift, str) else list(dict.fromkeys(drift))
+    if (is_auto := "auto" in named) and len(named) > 1:
+        raise InputError("Give --drift auto alone, or name every drift.")
+    if is_auto:
+        drift_of(named.pop(), cases)
+    unknowns = choose_unknowns(
+        engine,
+        cases,
+        free=free,
+        drift=named,
+        per_run=per_run,
+        priors=priors or {},
+        bounds=bounds or {},
+        offsets=offsets,
+    )
+    model = Model(engine, cases, len(named), max_steps)
+    before, posterior, point = _first_fit(model, [*unknowns, *model.shifts()])
+    outlying = outlying_paths(model, point.readings)
+    posterior, point, share, settled = refine(posterior, point, model_error, outlying)
+
+    trend = None
+    if len(named) < 2 and duration(cases) and all(run.timed for run in logs):
+        trend = drifts.screen(posterior, point.x, 0.0 if is_auto else drifts.NOTABLE)
+    if is_auto and trend and trend.refits:
+        posterior, point, share, settled = refine(*trend.refits[0][:2], model_error, outlying)
+    comparisons = _compare_or_refuse(posterior, before, point)
+
+    local = posterior.quadratic(posterior.linearize(point.x, central=True))
+    covariance = local.covariance() * np.outer(posterior.each("scale"), posterior.each("scale"))
+    drawn, sampling = (
+        sample(posterior, point.x, local, draws, seed, progress) if method == "nuts" else (None, None)
+    )
+    estimates, groups = summary.estimates_of(posterior, point.x, covariance, drawn)
+    calibration = dataclasses.replace(
+        summary.gather(posterior, estimates, comparisons, covariance, drawn),
+        groups=groups,
+        drifts=tuple(summary.drifts_of(trend.refits if trend else ())),
+        model_error=share,
+        sampling=sampling,
+    )
+    notes = notes_on(calibration, posterior, point.x, estimates, trend, settled)
+    return dataclasses.replace(calibration, notes=tuple(notes))
+
+
+def _check_options(
+    runs: int,
+    steady: bool,
+    hold: Sequence[str],
+    model_error: float | None,
+    method: str,
+    draws: int,
+    max_steps: int | None,
+) -> None:
+    if not 1 <= runs <= MOST_RUNS:
         raise InputError(f"A calibration takes from 1 to {MOST_RUNS} runs.")
-    free = (
-        [path for path in engine.design.unit_scatter if path not in cases[0].inputs] if free is None else free
-    )
-    if not 1 <= len({*free, *drift}) <= MOST_FREE:
-        raise InputError(f"Name from 1 to {MOST_FREE} parameters to fit, with --free PATH.")
-    model = Model(engine, cases, free, drift)
-    evaluate = functools.lru_cache(maxsize=2)(lambda variables: model(np.array(variables)))
-    before, _, status = evaluate((0.0,) * len(model.unknowns))
-    for case, good, message in zip(cases, status.ok, status.message, strict=True):
-        if not good:
-            raise SolveError(f"{engine.name} cannot be run as in {case.run.name}: {message}")
-
-    variables, deviations, converged = _fit(model, evaluate)
-    after = evaluate(tuple(variables))[0]
-    comparisons = tuple(
-        Comparison(
-            case,
-            path,
-            *(outputs[row, : case.time.size, model.paths.index(path)] for outputs in (before, after)),
-        )
-        for row, case in enumerate(cases)
-        for path in case.measured
-    )
-    estimates = tuple(
-        Estimate(
-            unknown.kind,
-            unknown.name,
-            {"drift": "1/s", "shift": "s"}.get(unknown.kind) or engine.unit(unknown.name),
-            unknown.start,
-            float(value),
-            float(deviation * unknown.prior),
-            bool(deviation < 0.5),
-        )
-        for unknown, value, deviation in zip(model.unknowns, model.values(variables), deviations, strict=True)
-    )
-    notes = tuple(_notes(model, variables, estimates, comparisons, converged))
-    return Calibration(model.engine_at(variables), tuple(cases), estimates, comparisons, notes)
+    if hold and not steady:
+        raise InputError("Only a steady point can hold an output. Add --steady or --points.")
+    if model_error is not None and not 0 <= model_error <= 0.5:
+        raise InputError(f"The model's error is a share from 0 to 50%, not {model_error:.0%}.")
+    if method not in ("laplace", "nuts"):
+        raise InputError(f"The method is 'laplace' or 'nuts', not '{method}'.")
+    if not FEWEST_DRAWS <= draws <= MOST_DRAWS:
+        raise InputError(f"NUTS takes from {FEWEST_DRAWS} to {MOST_DRAWS:,} draws.")
+    if max_steps is not None and max_steps < 1:
+        raise InputError("A firing takes at least one step.")
 
 
-def _fit(model: Model, evaluate: Callable[[tuple], Any]) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The variables, their posterior standard deviations, and whether the last pass converged."""
-    measured = model.measured()
-    known = np.isfinite(measured)
-    columns = np.nonzero(known)[2]
-    typical = np.nanmax(np.abs(measured), axis=(0, 1)).clip(min=1e-12)
-    count = len(model.unknowns)
-
-    def residuals(variables: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        return np.append((evaluate(tuple(variables))[0] - measured)[known] / noise[columns], variables)
-
-    def jacobian(variables: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        return np.vstack([evaluate(tuple(variables))[1][known] / noise[columns, None], np.eye(count)])
-
-    bounds = np.array([(np.array([u.low, u.high]) - u.start) / u.prior for u in model.unknowns]).T
-    variables, noise = np.zeros(count), 0.01 * typical * np.sqrt(known.sum(axis=(0, 1)))
-    for _ in range(_PASSES):
-        # The trust region is as large as the first point, so a fit from zero measures its variables from one.
-        solution = least_squares(
-            lambda x, noise: residuals(x - 1, noise),
-            variables + 1,
-            lambda x, noise: jacobian(x - 1, noise),
-            bounds=bounds + 1,
-            args=(noise,),
-            ftol=1e-4,
-            xtol=1e-6,
-            max_nfev=40,
-        )
-        variables = solution.x - 1
-        noise = np.maximum(_effective_noise(evaluate(tuple(variables))[0] - measured), 1e-4 * typical)
-    information = jacobian(variables, noise)
-    return variables, np.sqrt(np.diag(np.linalg.inv(information.T @ information))), solution.status > 0
-
-
-def _effective_noise(misfit: np.ndarray) -> np.ndarray:
-    """For each path, the white noise that would leave a mean as uncertain as this misfit does.
-
-    Model error is smooth, so its samples are worth less than their number.
-    """
-    noise = []
-    for column in misfit.reshape(-1, misfit.shape[-1]).T:
-        errors = column[np.isfinite(column)]
-        spectrum = np.abs(np.fft.rfft(errors, 2 * errors.size)) ** 2
-        covariance = np.fft.irfft(spectrum)[: errors.size] / errors.size
-        positive = covariance[: np.argmax(np.append(covariance, 0) <= 0)]
-        noise.append(np.sqrt(2 * positive.sum() - covariance[0]))
-    return np.array(noise)
-
-
-def _notes(
-    model: Model,
-    variables: np.ndarray,
-    estimates: Sequence[Estimate],
-    comparisons: Sequence[Comparison],
-    converged: bool,
-) -> Iterator[str]:
-    if model.start == "steady":
-        yield "The engine is already running as the window opens, so the model starts from its steady point."
-    if not converged:
-        yield "The fit had not settled when it reached its limit of iterations."
-    for comparison in comparisons:
-        if (summary := comparison.summary())["fit_error"] > _POOR_FIT:
-            yield (
-                f"The model does not fit {summary['channel']} in {summary['log']}: "
-                f"it is {summary['fit_error']:.0%} off. "
-                "Check its unit, the window and the engine's schedules, or free other parameters."
+def _case(
+    engine: Engine,
+    run: Run,
+    inputs: Mapping[str, str],
+    match: Mapping[str, str],
+    hold: Sequence[str] | None,
+    window: Window,
+    predict: Window | None,
+) -> Case:
+    """Steady points if there is a list of outputs to `hold`, and otherwise a firing."""
+    with at(run.name):
+        if hold is not None:
+            return make_point_case(engine, run, inputs, match, hold, window, predict)
+        if not run.timed:
+            raise InputError(
+                "It has no times. Give its time column or its rate in a channel map, or add --points if "
+                "its rows are steady points."
             )
-    if loose := [estimate.title for estimate in estimates if not estimate.determined]:
-        yield f"These channels cannot separate {', '.join(loose)}. Their values lean on the engine's file."
-    for unknown, value in zip(model.unknowns, model.values(variables), strict=True):
-        if min(value - unknown.low, unknown.high - value) < 1e-3 * unknown.prior:
-            yield f"{unknown.name} is at its bound."
+        return make_case(engine, run, inputs, match, window, predict)
+
+
+def _first_fit(model: Model, unknowns: Sequence[Unknown]) -> tuple[np.ndarray, Posterior, Point]:
+    """The readings at the start, and the rough fit from there."""
+    start = np.array([np.clip(unknown.mean, unknown.low, unknown.high) for unknown in unknowns])
+    before = model.readings(unknowns, start[None])[0]
+    if np.isnan(before).any():
+        for case, message in zip(model.cases, model.failures(unknowns, start), strict=True):
+            if message != "ok":
+                raise SolveError(f"{model.engine.name} cannot be run as in {case.run.name}: {message}")
+    posterior, point = rough_fit(model, unknowns, start)
+    _compare_or_refuse(posterior, before, point)
+    return before, posterior, point
+
+
+def _compare_or_refuse(posterior: Posterior, before: np.ndarray, point: Point) -> tuple[Comparison, ...]:
+    model, comparisons = posterior.model, summary.compare(posterior, before, point)
+    if message := refusal(posterior, point.x, comparisons):
+        raise MisfitError(message, Calibration(model.engine, tuple(model.cases), (), comparisons, (message,)))
+    return comparisons

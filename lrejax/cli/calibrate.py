@@ -1,15 +1,21 @@
 """`lrejax calibrate`: fit an engine to logs."""
 
 import math
+import re
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, log_files, parse_window, read_logs
 from lrejax.cli.options import EngineArgument, SetOption, open_engine, pairs
-from lrejax.cli.output import JsonOption, note, print_json, print_table, refuse_overwriting
+from lrejax.cli.output import JsonOption, note, print_json, print_table, progress_bar, refuse_overwriting
 from lrejax.errors import InputError
+from lrejax.units import to_si
+
+if TYPE_CHECKING:
+    from lrejax.calibration.result import Calibration
 
 
 def command(
@@ -23,7 +29,22 @@ def command(
         typer.Option(metavar="PATH", help="A parameter to fit; by default those that differ between units."),
     ] = None,
     drift: Annotated[
-        list[str] | None, typer.Option(metavar="PATH", help="A parameter that changes linearly in time.")
+        list[str] | None,
+        typer.Option(metavar="PATH", help="A parameter that changes linearly in time, or auto to find one."),
+    ] = None,
+    per_run: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="A parameter with its own value in each log.")
+    ] = None,
+    offset: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CHANNEL", help="Fit this sensor's offset in each log; * for every output."),
+    ] = None,
+    prior: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH=MEAN+-SD", help='What is known: "nozzle.throat_area=240 mm^2+-1%".'),
+    ] = None,
+    bounds: Annotated[
+        list[str] | None, typer.Option(metavar="PATH=LOW:HIGH", help="Keep a parameter between these.")
     ] = None,
     inputs: Annotated[
         list[str] | None,
@@ -39,6 +60,21 @@ def command(
     predict: Annotated[
         str | None, typer.Option(metavar="START:END", help="Test the fitted model on these seconds.")
     ] = None,
+    steady: Annotated[bool, typer.Option("--steady", help="Fit only the logs' steady stretches.")] = False,
+    points: Annotated[
+        bool, typer.Option("--points", help="The files are tables with a row for each steady point.")
+    ] = False,
+    hold: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OUTPUT", help="Hold this output at its measured value at each steady point."),
+    ] = None,
+    model_error: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="How wrong outputs may be, as 1%; else estimated.")
+    ] = None,
+    nuts: Annotated[bool, typer.Option("--nuts", help="Sample the posterior with NUTS.")] = False,
+    draws: Annotated[int, typer.Option(help="How many draws NUTS keeps.")] = 1000,
+    seed: Annotated[int, typer.Option(help="The seed of NUTS.")] = 0,
+    max_steps: Annotated[int | None, typer.Option(help="The most steps that one firing may take.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")] = None,
     changes: SetOption = None,
     channels: ChannelsOption = None,
@@ -47,44 +83,117 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Fit an engine's parameters to logs, and write the calibrated engine."""
-    from lrejax.calibration.fitting import calibrate
-
     for output in (out, report):
         refuse_overwriting(output, [Path(engine), *logs, *log_files(logs), *([channels] if channels else [])])
     if report is not None and report.resolve() == out.resolve():
         raise InputError("--out and --report name the same file.")
-    runs = read_logs(logs, channels, ignore, None, join)
-    calibration = calibrate(
-        open_engine(engine, changes),
-        runs,
-        free=free or None,
-        drift=drift or (),
-        inputs=pairs(inputs, "--input"),
-        match=pairs(match, "--match"),
-        window=parse_window(window),
-        predict=parse_window(predict),
-    )
+    if points and join:
+        raise InputError("Tables have no clock to be joined by. Leave out --join.")
+    stated: dict[str, Any] = {
+        "inputs": pairs(inputs, "--input"),
+        "match": pairs(match, "--match"),
+        "priors": {path: _prior(text) for path, text in pairs(prior, "--prior").items()},
+        "bounds": {path: _bounds(text) for path, text in pairs(bounds, "--bounds").items()},
+        "window": parse_window(window),
+        "predict": parse_window(predict),
+        "model_error": None if model_error is None else to_si(model_error, ""),
+    }
+    from lrejax.calibration.fitting import calibrate
+    from lrejax.calibration.points import read_points
+    from lrejax.calibration.result import MisfitError
+    from lrejax.calibration.sampling import CHAINS, transitions
+
+    if points:
+        runs = [read_points(path, channels, ignore=ignore or ()) for path in log_files(logs)]
+    else:
+        runs = read_logs(logs, channels, ignore, None, join)
+    bar = progress_bar("NUTS", CHAINS * sum(transitions(draws))) if nuts else nullcontext(lambda _: None)
+    try:
+        with bar as progress:
+            calibration = calibrate(
+                open_engine(engine, changes),
+                runs,
+                free=free or None,
+                drift=drift or (),
+                steady=steady or points,
+                hold=hold or (),
+                per_run=per_run or (),
+                offsets=offset or (),
+                method="nuts" if nuts else "laplace",
+                draws=draws,
+                seed=seed,
+                max_steps=max_steps,
+                progress=progress,
+                **stated,
+            )
+    except MisfitError as error:
+        _write_report(error.attempt, report)
+        raise
     calibration.save(out)
-    if report is not None:
+    _write_report(calibration, report)
+    if as_json:
+        print_json({"engine": str(out)} | calibration.to_json())
+    else:
+        _print(calibration)
+        print(f"Wrote {out}.")
+
+
+def _prior(text: str) -> tuple[str | None, str]:
+    parts = [part.strip() for part in re.split(r"\+/?-|±", text)]
+    if len(parts) != 2 or not parts[1]:
+        raise InputError(f"'{text}' is not a prior. Give MEAN+-SD, or +-SD around the engine's value.")
+    return parts[0] or None, parts[1]
+
+
+def _bounds(text: str) -> tuple[str | None, str | None]:
+    if text.count(":") != 1:
+        raise InputError(f"'{text}' is not a pair of bounds. Give LOW:HIGH, or leave one of them out.")
+    low, high = (part.strip() or None for part in text.split(":"))
+    return low, high
+
+
+def _write_report(calibration: "Calibration | None", path: Path | None) -> None:
+    if calibration is not None and path is not None:
         from lrejax.report.calibration_report import write_calibration_report
 
-        write_calibration_report(calibration, report)
+        write_calibration_report(calibration, path)
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if math.isfinite(share) else "-"
+
+
+def _print(calibration: "Calibration") -> None:
+    from lrejax.report.calibration_report import with_error
+
     result = calibration.to_json()
-    if as_json:
-        print_json({"engine": str(out)} | result)
-        return
     for path, channel in result["inputs"].items():
         note(f"{channel} drives {path}.")
     print_table(
-        ("parameter", "before", "fitted", "± 1σ", "unit"),
-        ((e.title, e.start, e.value, f"{e.error:.2g}", e.unit) for e in calibration.estimates),
+        ("parameter", "before", "fitted", "± 1σ", "90% interval", "unit"),
+        (
+            (e.title, e.start, *with_error(e), e.unit)
+            for e in (*calibration.estimates, *calibration.conditions, *calibration.offsets)
+        ),
     )
     print()
     rows = (list(row.values()) for row in result["channels"])
     print_table(
         ("log", "channel", "output", "RMS before", "RMS of fit", "RMS of prediction"),
-        ((*row[:3], *(f"{error:.1%}" if math.isfinite(error) else "-" for error in row[3:])) for row in rows),
+        ((*row[:3], *map(_percent, row[3:])) for row in rows),
     )
+    if calibration.drifts:
+        print()
+        print_table(
+            ("drift of", "a second", "probability", "RMS of fit", "RMS of prediction"),
+            (
+                (
+                    d.title,
+                    f"{d.rate:+.2%} ± {d.error:.2%}",
+                    *map(_percent, (d.probability, d.fit_error, d.prediction_error)),
+                )
+                for d in calibration.drifts
+            ),
+        )
     for line in calibration.notes:
         note(line)
-    print(f"Wrote {out}.")

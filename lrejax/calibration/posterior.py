@@ -1,0 +1,150 @@
+"""The posterior of the unknowns: its mode by damped Gauss-Newton steps, and its curvature there."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, optimize
+
+from lrejax.calibration.model import WIDTH, Model
+from lrejax.calibration.noise import Noise, extra_variance, whiten
+from lrejax.calibration.unknowns import Unknown
+
+_MOST_STEPS = 40
+# Steps that are tried side by side, each as a damping and a share of its length, the likeliest first.
+_TRIALS = ((0, 1), (0, 0.5), (10, 1), (1e3, 1), (0, 0.2), (100, 1), (1e5, 1), (0, 0.03))
+
+
+class Quadratic(NamedTuple):
+    """Minus a log density near a point, in steps that count the unknowns' scales."""
+
+    cost: float
+    gradient: np.ndarray
+    hessian: np.ndarray
+
+    def over(self, kept: Sequence[int]) -> "Quadratic":
+        """With the other unknowns held."""
+        return Quadratic(self.cost, self.gradient[list(kept)], self.hessian[np.ix_(kept, kept)])
+
+    def with_priors(self, distance: np.ndarray, width: np.ndarray) -> "Quadratic":
+        """With normal priors of these widths, whose means lie `distance` behind the point."""
+        cost = self.cost + np.sum((distance / width) ** 2) / 2 + np.log(width).sum()
+        return Quadratic(cost, self.gradient + distance / width**2, self.hessian + np.diag(width**-2.0))
+
+    def covariance(self) -> np.ndarray:
+        return linalg.cho_solve(linalg.cho_factor(self.hessian), np.eye(len(self.gradient)))
+
+    def step(self, low: np.ndarray | float = -np.inf, high: np.ndarray | float = np.inf) -> np.ndarray:
+        """To the least cost within bounds."""
+        root = linalg.cholesky(self.hessian)
+        target = -linalg.solve_triangular(root, self.gradient, trans="T")
+        step = linalg.solve_triangular(root, target)
+        if np.all((step >= low) & (step <= high)):
+            return step
+        return optimize.lsq_linear(root, target, (low, high), method="bvls").x.clip(low, high)
+
+    def at(self, step: np.ndarray) -> float:
+        return float(self.cost + step @ (self.gradient + self.hessian @ step / 2))
+
+    def log_evidence(self) -> float:
+        return -self.at(self.step()) - float(np.linalg.slogdet(self.hessian)[1]) / 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Point:
+    """The unknowns' values `x`, with the model linearised there. See `Model.slopes`."""
+
+    x: np.ndarray
+    readings: np.ndarray
+    slopes: np.ndarray
+    owners: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Posterior:
+    """`measured` is the model's, less any samples that are not to count. `moving` marks the transients."""
+
+    model: Model
+    unknowns: tuple[Unknown, ...]
+    measured: np.ndarray
+    moving: np.ndarray
+    noise: Noise
+
+    def each(self, field: str) -> np.ndarray:
+        return np.array([getattr(unknown, field) for unknown in self.unknowns])
+
+    @functools.cached_property
+    def known(self) -> np.ndarray:
+        return np.isfinite(self.measured)
+
+    @functools.cached_property
+    def extra(self) -> np.ndarray:
+        return extra_variance(self.noise, self.known, self.moving)
+
+    def _whitened(self, case: int, values: np.ndarray) -> np.ndarray:
+        white = whiten(self.model.elapsed[case], self.extra[case], self.noise, values)
+        return np.asarray(white).reshape(-1, values.shape[-1])
+
+    def cost(self, x: np.ndarray, readings: np.ndarray) -> float:
+        """Minus the log density, up to a constant. It is infinite where a run failed."""
+        if np.isnan(readings).any():
+            return np.inf
+        errors = (
+            self._whitened(case, error[..., None]) for case, error in enumerate(readings - self.measured)
+        )
+        prior = np.sum(((x - self.each("mean")) / self.each("prior")) ** 2)
+        return float(sum(np.sum(error**2) for error in errors) + prior) / 2
+
+    def linearize(self, x: np.ndarray, central: bool = False) -> Point:
+        return Point(x, *self.model.slopes(self.unknowns, x, central))
+
+    def likelihood(self, point: Point) -> Quadratic:
+        # The residuals take the last row and column, and columns that are nobody's the one before.
+        products = np.zeros((len(point.x) + 2,) * 2)
+        for case, owners in enumerate(point.owners):
+            errors = point.readings[case] - self.measured[case]
+            white = self._whitened(case, np.concatenate([point.slopes[case], errors[..., None]], axis=-1))
+            places = np.append(np.where(owners < 0, -2, owners), -1)
+            products[np.ix_(places, places)] += white.T @ white
+        return Quadratic(products[-1, -1] / 2, products[-1, :-2], products[:-2, :-2])
+
+    def priors(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The arguments of `Quadratic.with_priors`."""
+        return (x - self.each("mean")) / self.each("scale"), self.each("prior") / self.each("scale")
+
+    def quadratic(self, point: Point) -> Quadratic:
+        return self.likelihood(point).with_priors(*self.priors(point.x))
+
+    def _trials(self, x: np.ndarray, local: Quadratic, plans: Sequence[tuple[float, float]]) -> np.ndarray:
+        low, high, scale = map(self.each, ("low", "high", "scale"))
+        steps = {
+            damping: local._replace(hessian=local.hessian + damping * np.eye(x.size)).step(
+                (low - x) / scale, (high - x) / scale
+            )
+            for damping in {damping for damping, _ in plans}
+        }
+        moves = np.array([share * steps[damping] * scale for damping, share in plans])
+        # An engine's outputs are near to products of powers, so its sizes move along their logarithms.
+        is_size = (low > 0) & (low < 1e-5 * scale) & (x > 0.1 * scale)
+        ratios = np.exp((moves / np.where(is_size, x, 1.0)).clip(-1, 1))
+        return np.where(is_size, x * ratios, x + moves).clip(low, high)
+
+    def descend(self, point: Point, enough: float = 0.02) -> tuple[Point, bool]:
+        """The mode, to within a cost of `enough`, and whether it was reached in the limit of steps."""
+        low, high, scale = map(self.each, ("low", "high", "scale"))
+        at_once = max(1, WIDTH // len(self.model.cases))
+        for _ in range(_MOST_STEPS):
+            x, local, cost = point.x, self.quadratic(point), self.cost(point.x, point.readings)
+            if local.cost - local.at(local.step((low - x) / scale, (high - x) / scale)) < enough:
+                return point, True
+            for first in range(0, len(_TRIALS), at_once):
+                trials = self._trials(x, local, _TRIALS[first : first + at_once])
+                costs = list(map(self.cost, trials, self.model.readings(self.unknowns, trials)))
+                if min(costs) < cost - enough:
+                    break
+            else:
+                return point, True
+            point = self.linearize(trials[np.argmin(costs)])
+        return point, False

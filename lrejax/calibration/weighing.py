@@ -1,0 +1,125 @@
+"""The stages of a fit, which learn from the residuals how much each channel is worth."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from lrejax.calibration.model import Model
+from lrejax.calibration.noise import Noise, estimate_noise, in_transient
+from lrejax.calibration.posterior import Point, Posterior
+from lrejax.calibration.unknowns import Unknown, sensor_of
+
+POOR_FIT = 0.1
+_PASSES = 3
+# The noise of a channel that the engine lists no sensor for, as a share of its size.
+_UNSTATED_NOISE = 0.003
+# The model's error is sought among these shares, under a log-normal prior with this median and factor.
+_MODEL_ERRORS, _USUAL_ERROR, _ERROR_FACTOR = np.geomspace(3e-4, 0.05, 16), 0.005, 2.5
+_NO_ERROR = 1e-7
+# In transients the model is wrong by at least this many times its error. Residuals may not show it, since a
+# wrong area can make up for a wrong volume.
+_IN_TRANSIENTS = 2.0
+
+
+def _stated_noise(model: Model) -> Noise:
+    sensors = [sensor_of(model.engine, path) for path in model.paths]
+    white, bias = np.array([(sensor.noise, sensor.bias) if sensor else (0.0, 0.0) for sensor in sensors]).T
+    white, are_points = np.where(white > 0, white, _UNSTATED_NOISE * model.size), model.start == "points"
+    return Noise(
+        np.hypot(white, are_points * bias), 0 * white, np.full(white.shape, not are_points), bias, 0 * white
+    )
+
+
+def _unclipped(model: Model, readings: np.ndarray) -> np.ndarray:
+    """The measurements, without those that the end of a sensor's range has cut or may have."""
+    measured = model.measured.copy()
+    for place, path in enumerate(model.paths):
+        if (sensor := sensor_of(model.engine, path)) is None:
+            continue
+        logged, expected, reach = measured[..., place], readings[..., place], 3 * (sensor.noise + sensor.bias)
+        cut = (expected < sensor.low + reach) & (logged == sensor.low).any()
+        cut |= (expected > sensor.high - reach) & (logged == sensor.high).any()
+        logged[cut | (logged == sensor.low) | (logged == sensor.high)] = np.nan
+    return measured
+
+
+def rough_fit(model: Model, unknowns: Sequence[Unknown], start: np.ndarray) -> tuple[Posterior, Point]:
+    """Plain least squares, in which each channel counts as 100 samples with its own RMS error.
+
+    The posterior has a gain for each output as well, which is held at zero.
+    """
+    gains = [Unknown("gain", path, 0.0, _NO_ERROR, 0.01) for path in model.paths]
+    posterior = Posterior(
+        model, (*unknowns, *gains), model.measured, np.zeros(model.time.shape, bool), _stated_noise(model)
+    )
+    point = posterior.linearize(np.append(start, np.zeros(len(gains))))
+    worth = np.sqrt(posterior.known.sum(axis=(0, 1)) / 100)
+    for _ in range(_PASSES):
+        error = np.sqrt(np.nanmean((point.readings - model.measured) ** 2, axis=(0, 1)))
+        white = worth * np.maximum(error, _UNSTATED_NOISE * model.size)
+        posterior = dataclasses.replace(
+            posterior, noise=Noise(white, 0 * white, 1 + 0 * white, 0 * white, 0 * white)
+        )
+        point, _ = posterior.descend(point, enough=1.0)
+    shares = point.readings / np.abs(point.readings).max(axis=(0, 1)).clip(min=model.size)
+    moving = np.array(list(map(in_transient, model.elapsed, shares)))
+    measured = _unclipped(model, point.readings)
+    return dataclasses.replace(posterior, measured=measured, moving=moving & (model.start != "points")), point
+
+
+def with_noise(posterior: Posterior, readings: np.ndarray, trends: np.ndarray | None = None) -> Posterior:
+    model = posterior.model
+    noise = estimate_noise(
+        model.elapsed, readings - posterior.measured, posterior.moving, _stated_noise(model), trends
+    )
+    least = _IN_TRANSIENTS * model.size * posterior.each("prior")[posterior.each("kind") == "gain"]
+    noise = noise._replace(transient=np.hypot(noise.transient, least) * posterior.moving.any())
+    return dataclasses.replace(posterior, noise=noise)
+
+
+def _model_error(posterior: Posterior, point: Point, gains: np.ndarray) -> float:
+    """The posterior RMS of the share by which outputs are wrong, from what no parameter can take up."""
+    likelihood, (distance, width) = posterior.likelihood(point), posterior.priors(point.x)
+    # Hardware that is far from the file's is no fault of the equations.
+    width, scale = (
+        np.where((posterior.each("kind") == "value") & (width >= 1), 10 * width, width),
+        posterior.each("scale"),
+    )
+    weights = np.array(
+        [
+            likelihood.with_priors(distance, np.where(gains, x / scale, width)).log_evidence()
+            for x in _MODEL_ERRORS
+        ]
+    )
+    weights -= (np.log(_MODEL_ERRORS / _USUAL_ERROR) / np.log(_ERROR_FACTOR)) ** 2 / 2
+    return float(np.sqrt(np.average(_MODEL_ERRORS**2, weights=np.exp(weights - weights.max()))))
+
+
+def _with_gains(posterior: Posterior, chosen: np.ndarray, prior: float) -> Posterior:
+    pairs = zip(posterior.unknowns, chosen, strict=True)
+    return dataclasses.replace(
+        posterior, unknowns=tuple(u._replace(prior=prior) if yes else u for u, yes in pairs)
+    )
+
+
+def outlying_paths(model: Model, readings: np.ndarray) -> list[str]:
+    """The outputs that a rough fit misses, if it fits most. They are taken to be bad channels."""
+    error = np.sqrt(np.nanmean((readings - model.measured) ** 2, axis=(0, 1))) / model.size
+    poor = [path for path, share in zip(model.paths, error, strict=True) if share > POOR_FIT]
+    return poor if 2 * len(poor) < len(model.paths) else []
+
+
+def refine(
+    posterior: Posterior, point: Point, model_error: float | None, outlying: Sequence[str]
+) -> tuple[Posterior, Point, float, bool]:
+    """Estimates the errors and fits in turn. Also gives the model's error, and whether the fit settled."""
+    is_gain, is_outlying = posterior.each("kind") == "gain", np.isin(posterior.each("name"), outlying)
+    posterior, common = _with_gains(posterior, is_gain & is_outlying, 1.0), is_gain & ~is_outlying
+    share = _USUAL_ERROR if model_error is None else model_error
+    for _ in range(_PASSES):
+        posterior = with_noise(_with_gains(posterior, common, max(share, _NO_ERROR)), point.readings)
+        if model_error is None:
+            posterior = _with_gains(posterior, common, share := _model_error(posterior, point, common))
+        point, settled = posterior.descend(point)
+    return posterior, point, share, settled
