@@ -93,7 +93,7 @@ class Volume(Node, kind="volume"):
 
     def balances(self) -> dict[str, Scalar]:
         gains = dict(self._gains)
-        for name in gains.keys() - {"_pressure"}:
+        for name in list(gains)[1:]:
             gains[name] -= self.mass / _FORGETTING * getattr(self, name)
         return gains
 
