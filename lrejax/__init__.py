@@ -4,7 +4,7 @@ import importlib
 from typing import Any
 
 from lrejax.errors import InputError, LrejaxError, SolveError
-from lrejax.runtime import enable_64_bit, use_cores
+from lrejax.runtime import enable_64_bit, join_hosts, keep_compilations, use_cores
 
 __version__ = "0.1.0"
 
@@ -19,6 +19,8 @@ _HOMES = {
     "SteadyPoint": "simulation.results",
     "batch": "solvers.batching",
     "calibrate": "calibration.fitting",
+    "monte_carlo": "simulation.monte_carlo",
+    "Study": "simulation.monte_carlo",
     "measure": "simulation.sensing",
     "sense": "simulation.sensing",
     "load_engine": "engine.engine",
@@ -54,7 +56,7 @@ _HOMES = {
     "sobol": "rootcause.sensitivity",
 }
 
-__all__ = ["InputError", "LrejaxError", "SolveError", "use_cores"]
+__all__ = ["InputError", "LrejaxError", "SolveError", "join_hosts", "keep_compilations", "use_cores"]
 __all__ += list(_HOMES)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lrejax.errors import InputError
-from lrejax.runtime import prepare_for_command
+from lrejax.runtime import join_hosts, prepare_for_command
 
 if TYPE_CHECKING:
     from lrejax.engine.engine import Engine
@@ -28,9 +28,12 @@ def pairs(items: list[str] | None, option: str) -> dict[str, str]:
     return found
 
 
-def open_engine(source: str, changes: list[str] | None = None) -> "Engine":
+def open_engine(source: str, changes: list[str] | None = None, *, hosts: bool = False) -> "Engine":
+    """`hosts` is for a command whose work several hosts can share."""
     from lrejax.engine.engine import load_engine
 
     settings = pairs(changes, "--set")
     prepare_for_command()
+    if hosts:
+        join_hosts()
     return load_engine(source).set(settings)

@@ -42,6 +42,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Simulate firings with scatter, sensors and faults, and write them with their labels."""
+    import jax
+
     from lrejax.engine.definition import Preset
     from lrejax.engine.design import sample_times
     from lrejax.engine.fault_library import named_fault
@@ -49,7 +51,7 @@ def command(
     from lrejax.simulation.campaign import Campaign, with_faults
     from lrejax.simulation.dataset import FILE_NAME, write_dataset
 
-    loaded = open_engine(engine, changes)
+    loaded = open_engine(engine, changes, hosts=True)
     definition = loaded.design.definition
     if preset is not None and preset not in definition.presets:
         raise unknown_name("preset", preset, definition.presets)
@@ -61,6 +63,9 @@ def command(
     count = plan.runs if runs is None else runs
     campaign = Campaign(cases, functools.partial(named_fault, loaded), count, plan.runs_per_unit, seed)
 
+    if jax.process_index() > 0:
+        write_dataset(bench, campaign, out, csv=csv)
+        return
     with progress_bar("Firing", count) as advance:
         early = write_dataset(bench, campaign, out, csv=csv, progress=advance)
     written = out / ("labels.csv" if csv else FILE_NAME)

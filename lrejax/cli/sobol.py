@@ -1,11 +1,13 @@
 """`lrejax sobol`: which parameters of an engine cause the scatter of its outputs."""
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lrejax.cli.output import JsonOption, note, print_json, print_table, refuse_overwriting
+from lrejax.cli.options import open_engine
+from lrejax.cli.output import JsonOption, note, print_json, print_table, progress_bar, refuse_overwriting
 from lrejax.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,21 +58,31 @@ def command(
     ] = 1024,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the indices as CSV.")] = None,
+    work: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the solves here, so that the job resumes and hosts share it."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find each parameter's share of the variance of an engine's outputs."""
-    from lrejax.runtime import keep_compilations, use_cores
+    import jax
 
-    refuse_overwriting(out, [Path(engine)])
-    use_cores()
-    keep_compilations()
-    from lrejax.engine.engine import load_engine
     from lrejax.rootcause.engine_sensitivity import engine_bounds, engine_sobol
     from lrejax.telemetry.export import write_table
 
-    loaded = load_engine(engine)
+    refuse_overwriting(out, [Path(engine)])
+    loaded = open_engine(engine, hosts=True)
+    if jax.process_count() > 1 and work is None:
+        raise InputError("Several hosts need a folder that they share. Name one with --work.")
     bounds = engine_bounds(loaded, dict(map(_range, vary or ())))
-    indices = engine_sobol(loaded, bounds, output, time=at, samples=samples, seed=seed)
+    study = functools.partial(
+        engine_sobol, loaded, bounds, output, time=at, samples=samples, seed=seed, folder=work
+    )
+    if jax.process_index() > 0:
+        study()
+        return
+    with progress_bar("Solving", samples * (len(bounds) + 2)) as advance:
+        indices = study(progress=advance)
     if as_json:
         records = indices.to_pandas().reset_index().to_dict("records")
         print_json(

@@ -23,11 +23,14 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Solve one operating point of an engine."""
-    from lrejax.simulation.steady import steady
+    from lrejax.simulation.recipes import recipe_for
+    from lrejax.simulation.steady import held_targets, steady
 
     held = pairs(hold, "--hold")
     loaded = open_engine(engine, changes)
-    point, network = steady(loaded, hold=held), loaded.design.network
+    solve = recipe_for(loaded.design, lambda unit, targets: steady(unit, hold=targets))
+    point, network = solve.run(loaded, held_targets(loaded, held)), loaded.design.network
+    point.status.raise_if_concrete()
     outputs = {path: float(point[path]) for path in point.paths}
     if as_json:
         print_json({"outputs": outputs, "units": {path: network.unit(path) for path in outputs}})

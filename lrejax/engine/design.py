@@ -1,7 +1,10 @@
 """Everything about an engine that is fixed once its file is read."""
 
+import contextlib
+import functools
 import math
 
+import jax
 import numpy as np
 
 from lrejax.engine.definition import Definition, Value, at, parse
@@ -10,6 +13,9 @@ from lrejax.engine.parts import read_parts
 from lrejax.engine.sensors import read_sensor, spread
 from lrejax.engine.sizing import size
 from lrejax.errors import InputError
+from lrejax.runtime import cache_folder
+from lrejax.solvers.recipes import digest, source_digest
+from lrejax.storage import load_archive, save_archive
 from lrejax.units import to_si
 
 Schedule = tuple[np.ndarray, np.ndarray]
@@ -46,6 +52,18 @@ class Design:
     def __repr__(self) -> str:
         return f"Design({self.name!r})"
 
+    @functools.cached_property
+    def identity(self) -> str | None:
+        """It changes with the file and with lrejax's equations. With a user's own kinds there is none."""
+        if not all(part.kind.__module__.startswith("lrejax.") for part in self.network.parts.values()):
+            return None
+        return digest(
+            self._sources(), source_digest("components", "engine", "thermo", "units.py"), jax.__version__
+        )
+
+    def _sources(self) -> tuple[str, ...]:
+        return (self.text,)
+
     def _parse(self, text: str) -> Definition:
         return parse(text)
 
@@ -53,9 +71,16 @@ class Design:
         return Network(read_parts(self.definition))
 
     def _size(self) -> tuple[dict[str, float], dict[str, float]]:
-        return size(
-            self.network, dict(_target(self.network, *pair) for pair in self.definition.design.items())
-        )
+        path = cache_folder() / "sized" / f"{self.identity}.npz"
+        with contextlib.suppress(InputError, OSError):
+            kept, _ = load_archive(path, "sized engine", 1)
+            return kept["parameters"], kept["point"]
+        targets = dict(_target(self.network, *pair) for pair in self.definition.design.items())
+        parameters, point = size(self.network, targets)
+        if self.identity is not None:
+            with contextlib.suppress(InputError, OSError):
+                save_archive(path, "sized engine", 1, {"parameters": parameters, "point": point}, {})
+        return parameters, point
 
     def _scatter(self, level: str, table: dict[str, Value]) -> dict[str, float]:
         deviations = {}

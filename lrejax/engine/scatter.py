@@ -7,7 +7,7 @@ from jax import Array
 from lrejax.engine.engine import Engine
 
 # Hardware further than this many standard deviations from nominal would not pass acceptance.
-_ACCEPTED = 3.0
+ACCEPTED_DEVIATIONS = 3.0
 
 
 def scatter(engine: Engine, key: Array, *, unit_key: Array | None = None) -> Engine:
@@ -18,7 +18,9 @@ def scatter(engine: Engine, key: Array, *, unit_key: Array | None = None) -> Eng
         (design.unit_scatter, own_unit if unit_key is None else unit_key),
         (design.run_scatter, run_key),
     ):
-        draws = jax.random.truncated_normal(source, -_ACCEPTED, _ACCEPTED, (len(deviations),), float)
+        draws = jax.random.truncated_normal(
+            source, -ACCEPTED_DEVIATIONS, ACCEPTED_DEVIATIONS, (len(deviations),), float
+        )
         changes = {}
         for path, draw in zip(sorted(deviations), draws, strict=True):
             parameter = design.network.parameters[path]

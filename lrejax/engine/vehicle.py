@@ -73,6 +73,9 @@ class VehicleDesign(Design):
         own = {path: value for path, value in by_path.items() if not path.startswith("ambient.")}
         return {f"{mount}.{path}": value for mount in self.mounts for path, value in own.items()}
 
+    def _sources(self) -> tuple[str, ...]:
+        return self.text, self.engine.text
+
     def _parse(self, text: str) -> Definition:
         return parse(tomlkit.dumps(self._table))
 

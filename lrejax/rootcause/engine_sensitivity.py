@@ -1,7 +1,8 @@
 """Sobol indices of an engine's steady point, or of one moment of its firing."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -14,8 +15,11 @@ from lrejax.engine.sensors import spread
 from lrejax.errors import InputError
 from lrejax.rootcause.sensitivity import Sobol, refuse_failures, refuse_large, sobol_design, sobol_indices
 from lrejax.simulation.firing import simulate
+from lrejax.simulation.recipes import recipe_for
 from lrejax.simulation.steady import steady
-from lrejax.solvers.batching import batch
+from lrejax.solvers.batching import job_over
+from lrejax.solvers.recipes import digest
+from lrejax.storage import PathLike
 from lrejax.units import to_si
 
 Range = str | float | Sequence[str | float] | None
@@ -69,11 +73,13 @@ def engine_sobol(
     time: float | str | None = None,
     samples: int = 1024,
     seed: int = 0,
+    folder: PathLike | None = None,
+    progress: Callable[[int], Any] = int,
 ) -> Sobol:
     """How much of each output's variance each parameter causes. `vary` is as in `engine_bounds`.
 
     The outputs are those of the steady point, or of a firing at `time`. One failed solve raises
-    `SolveError`, with its cause and its point.
+    `SolveError`, with its cause and its point. `folder` and `progress` are as in `monte_carlo`.
     """
     usual = [path for path in USUAL_OUTPUTS if path in engine.design.network.outputs]
     if not (paths := list(dict.fromkeys(outputs or usual))):
@@ -87,7 +93,11 @@ def engine_sobol(
         result = steady(built, outputs=paths) if times is None else simulate(built, times, outputs=paths)
         return jnp.hstack([result[path] for path in paths]), result.status
 
-    values, status = batch(solve, dict(zip(bounds, design.T, strict=True)))
+    recipe = recipe_for(engine.design, solve, engine, paths, times)
+    job = job_over(recipe, dict(zip(bounds, design.T, strict=True)), progress=progress)
+    if folder is not None:
+        job.folder = Path(folder) / digest(job.program_digest, list(bounds), design)
+    values, status = job.gather()
     first = jax.tree.map(lambda leaf: leaf[status.ok.argmin()], status)
     refuse_failures(design, list(bounds), ~status.ok, first.message)
     return sobol_indices(values, list(bounds), paths, resolution=_SOLVE_RESOLUTION, seed=seed)

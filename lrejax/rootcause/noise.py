@@ -11,6 +11,7 @@ from scipy import stats
 
 from lrejax.errors import InputError
 from lrejax.rootcause.selection import fuse
+from lrejax.solvers.batching import job_over
 
 MODEL_BIAS, MOST_COGNITIVE_BIAS, MOST_DATA_NOISE = 0.03, 0.35, 0.2
 WEIGHTS = tuple(step / 10 for step in range(11))
@@ -71,18 +72,16 @@ def _at(scores: Scores, draws: Scores, point: Array, count: int) -> Array:
     return jnp.vstack(_distances(data, knowledge, count))
 
 
-def _means(scores: Scores, draws: Scores, biases: Array, noises: Array, count: int) -> Array:
-    def row(bias: Array) -> Array:
-        knowledge = _knowledge(scores, draws, bias)
-        # Averaged outside the loop: fused with a reduction, the comparisons are not vectorised.
-        alone, hybrids = lax.map(lambda data: _distances(data, knowledge, count), all_data)
-        return jnp.column_stack([alone.mean(axis=-1), hybrids.mean(axis=-1)])
-
+def _means(bias: Array, scores: Scores, draws: Scores, noises: Array, causes: Array) -> Array:
+    """At one bias and every noise. `causes` has an entry for each true cause."""
+    knowledge = _knowledge(scores, draws, bias)
     all_data = jax.vmap(lambda noise: _noisy(scores.data, draws.data, noise))(noises)
-    return lax.map(row, biases)
+    # Averaged outside the loop: fused with a reduction, the comparisons are not vectorised.
+    alone, hybrids = lax.map(lambda data: _distances(data, knowledge, len(causes)), all_data)
+    return jnp.column_stack([alone.mean(axis=-1), hybrids.mean(axis=-1)])
 
 
-_mean_distances, _distances_at = (jax.jit(function, static_argnames="count") for function in (_means, _at))
+_distances_at = jax.jit(_at, static_argnames="count")
 
 
 def mean_distances(
@@ -92,8 +91,8 @@ def mean_distances(
 
     Every noise level scales the same draws, which saves drawing and keeps the maps smooth.
     """
-    arrays = jax.tree.map(lambda array: np.asarray(array, np.float32), (scores, draws, biases, noises))
-    return np.asarray(_mean_distances(*arrays, count=count), float)
+    shared = jax.tree.map(lambda x: np.asarray(x, np.float32), (scores, draws, noises, np.arange(count)))
+    return job_over(_means, np.asarray(biases, np.float32), shared=shared, size=1).gather().astype(float)
 
 
 class Claim(NamedTuple):

@@ -1,8 +1,8 @@
 """A test bench fires the members of a campaign and gives what its sensors read."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -15,11 +15,13 @@ from lrejax.engine.scatter import scatter
 from lrejax.engine.sensors import Sensor
 from lrejax.simulation.campaign import Member
 from lrejax.simulation.firing import simulate
+from lrejax.simulation.recipes import recipe_for
 from lrejax.simulation.sensing import chosen_sensors, sense
 from lrejax.solvers.batching import batch
+from lrejax.solvers.recipes import Recipe
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Bench:
     """`fire(key, unit_key, faults)` is traceable, and gives readings by sensor and a status.
 
@@ -35,7 +37,9 @@ class Bench:
     settings: str = ""
 
     @functools.cached_property
-    def _fire_member(self) -> Callable[..., Any]:
+    def fire_member(self) -> Callable[..., Any]:
+        """It takes one row of `stacked`."""
+
         def fire(seed: Array, index: Array, unit: Array, faults: tuple[Fault, ...]) -> Any:
             runs, units = jax.random.split(jax.random.key(seed))
             readings, status = self.fire(
@@ -43,13 +47,16 @@ class Bench:
             )
             return {name: values.astype(np.float32) for name, values in readings.items()}, status
 
-        return fire
+        return dataclasses.replace(self.fire, function=fire) if isinstance(self.fire, Recipe) else fire
 
     def fire_all(self, members: Sequence[Member], seed: int) -> tuple[dict[str, np.ndarray], Any]:
         """Readings with a row per member, and their statuses. A member's depend on no other member."""
-        numbers = np.array([(seed, member.index, member.unit) for member in members], np.uint32).T
-        faults = tuple(map(Fault.stack, zip(*(member.faults for member in members), strict=True)))
-        return batch(self._fire_member, *numbers, faults)
+        return batch(self.fire_member, *stacked(members, seed))
+
+
+def stacked(members: Sequence[Member], seed: int) -> tuple[Any, ...]:
+    numbers = np.array([(seed, member.index, member.unit) for member in members], np.uint32).T
+    return *numbers, tuple(map(Fault.stack, zip(*(member.faults for member in members), strict=True)))
 
 
 def engine_bench(
@@ -76,6 +83,7 @@ def engine_bench(
         firing = simulate(unit, times, faults=faults, start=start, outputs=[sensor.path for sensor in chosen])
         return sense(unit, firing, key=noise_key, sensors=sensors), firing.status
 
+    recipe = recipe_for(engine.design, fire, engine, times, start, sensors, list(ends.items()))
     return Bench(
-        engine.name, engine.to_toml(), times, chosen, fire, f"start={start}" + f", vary={ends}" * bool(ends)
+        engine.name, engine.to_toml(), times, chosen, recipe, f"start={start}" + f", vary={ends}" * bool(ends)
     )

@@ -1,7 +1,8 @@
 """Labelled firings on disk, written in parts so that an interrupted job resumes."""
 
-import hashlib
+import functools
 import json
+import math
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,16 +13,19 @@ import numpy as np
 
 from lrejax import __version__
 from lrejax.errors import InputError
-from lrejax.simulation.bench import Bench
+from lrejax.simulation.bench import Bench, stacked
 from lrejax.simulation.campaign import Campaign, Member
 from lrejax.simulation.sensing import as_run
 from lrejax.solvers.chunking import on_cpu
-from lrejax.storage import PathLike, atomic, load_archive, save_archive
+from lrejax.solvers.jobs import Job, devices_per_host
+from lrejax.solvers.recipes import digest
+from lrejax.storage import PathLike, atomic
 
 FORMAT = 1
 FILE_NAME = "firings.nc"
 MOST_READINGS = 10**10
-_PART_READINGS, _CPU_MEMBERS, _GPU_MEMBERS = 2**25, 128, 8192
+# Firings per device and part: few enough that an interruption loses little.
+_CPU_MEMBERS, _GPU_MEMBERS = 128, 8192
 Part = tuple[list[Member], list[str], dict[str, np.ndarray]]
 
 
@@ -36,6 +40,7 @@ def write_dataset(
     """Fires a campaign into `folder`, and returns the status of each firing that did not run to its end.
 
     Such a firing keeps its place in the set. `progress` is told how many firings each finished part holds.
+    Of several hosts the first writes the set; the others fire their share, and return nothing.
     """
     folder = Path(folder)
     if campaign.runs * bench.times.size * len(bench.sensors) > MOST_READINGS:
@@ -47,28 +52,50 @@ def write_dataset(
             raise InputError(
                 f"{fault.name} starts at {fault.onset[1]:g} s, and the firing ends at {bench.times[-1]:g} s."
             )
-    if (target := folder / ("labels.csv" if csv else FILE_NAME)).exists():
+    target, description = folder / ("labels.csv" if csv else FILE_NAME), _describe(bench, campaign)
+    scratch = folder / f".parts-{digest(description, bench.times, csv)}"
+    # A part's members are drawn for the firing, and used again for its labels.
+    member = functools.lru_cache(4 * _most_members() * jax.local_device_count())(campaign.member)
+
+    def arguments(indices: np.ndarray) -> tuple[Any, ...]:
+        return stacked(list(map(member, indices.tolist())), campaign.seed)
+
+    job = Job(bench.fire_member, campaign.runs, arguments, folder=scratch, progress=progress)
+    if jax.process_index() == 0 and target.exists():
         raise InputError(f"{target} exists already. Remove it, or name another folder.")
-    job = _describe(bench, campaign)
-    scratch = (
-        folder / f".parts-{hashlib.sha256(json.dumps([job, bench.times.tolist()]).encode()).hexdigest()[:12]}"
-    )
+    job.size = _even_size(job)
+    if jax.process_index() > 0:
+        _help(job, target, scratch)
+        return {}
     early: dict[int, str] = {}
 
     def parts() -> Iterator[Part]:
-        for members, statuses, readings in _parts(bench, campaign, scratch):
-            early.update(
-                {member.index: text for member, text in zip(members, statuses, strict=True) if text != "ok"}
-            )
-            yield members, statuses, readings
-            progress(len(members))
+        for indices, (readings, status) in job:
+            statuses = status.message
+            early.update({i: text for i, text in zip(indices, statuses, strict=True) if text != "ok"})
+            yield list(map(member, indices)), statuses, readings
 
     if csv:
         _write_tables(bench, campaign, parts(), folder)
     else:
-        _write_netcdf(bench, campaign, parts(), target, job)
-    shutil.rmtree(scratch)
+        # Among the parts, where what a killed job leaves of it is cleared away with them.
+        _write_netcdf(bench, campaign, parts(), scratch / FILE_NAME, description)
+        (scratch / FILE_NAME).replace(target)
+    shutil.rmtree(scratch, ignore_errors=True)
     return early
+
+
+def _help(job: Job, target: Path, scratch: Path) -> None:
+    """Fires this host's share, unless the first host finishes the set without it."""
+    share = job.share()
+    try:
+        while not target.exists() and next(share, None):
+            pass
+    except FileNotFoundError:
+        if not target.exists():
+            raise
+    if target.exists():
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _describe(bench: Bench, campaign: Campaign) -> dict[str, Any]:
@@ -87,23 +114,14 @@ def _describe(bench: Bench, campaign: Campaign) -> dict[str, Any]:
     }
 
 
-def _parts(bench: Bench, campaign: Campaign, scratch: Path) -> Iterator[Part]:
-    most = (_CPU_MEMBERS if on_cpu() else _GPU_MEMBERS) * jax.local_device_count()
-    most = max(1, min(most, _PART_READINGS // (bench.times.size * len(bench.sensors))))
-    size = -(-campaign.runs // -(-campaign.runs // most))
-    for first in range(0, campaign.runs, size):
-        members = [campaign.member(index) for index in range(first, min(first + size, campaign.runs))]
-        if (path := scratch / f"{first}-{len(members)}.npz").exists():
-            saved, readings = load_archive(path, "part of a data set", FORMAT)
-        else:
-            # A short last part is filled up, so that it has the compiled shape.
-            readings, status = bench.fire_all(members + members[-1:] * (size - len(members)), campaign.seed)
-            saved, readings = (
-                {"statuses": status.message[: len(members)]},
-                {name: x[: len(members)] for name, x in readings.items()},
-            )
-            save_archive(path, "part of a data set", FORMAT, saved, readings)
-        yield members, saved["statuses"], readings
+def _most_members() -> int:
+    return _CPU_MEMBERS if on_cpu() else _GPU_MEMBERS
+
+
+def _even_size(job: Job) -> int:
+    """Firings per device and part, such that the last part is nearly full."""
+    each = math.ceil(job.count / (devices_per_host() * jax.process_count()))
+    return math.ceil(each / math.ceil(each / min(_most_members(), job.fitting())))
 
 
 def _facts(campaign: Campaign, members: list[Member], statuses: list[str]) -> dict[str, np.ndarray]:
@@ -127,13 +145,13 @@ def _facts(campaign: Campaign, members: list[Member], statuses: list[str]) -> di
 
 
 def _write_netcdf(
-    bench: Bench, campaign: Campaign, parts: Iterator[Part], path: Path, job: dict[str, Any]
+    bench: Bench, campaign: Campaign, parts: Iterator[Part], path: Path, description: dict[str, Any]
 ) -> None:
     import h5netcdf
     import h5py
 
     with atomic(path) as scratch, h5netcdf.File(scratch, "w") as file:
-        file.attrs.update(job)
+        file.attrs.update(description)
         file.dimensions = {"firing": campaign.runs, "time": bench.times.size, "slot": max(campaign.slots, 1)}
         file.create_variable("time", ("time",), data=bench.times).attrs["units"] = "s"
         for sensor in bench.sensors:

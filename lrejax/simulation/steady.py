@@ -130,6 +130,19 @@ def _steady(engine: Engine, hold: dict[str, Any], paths: tuple[str, ...]) -> Ste
     )
 
 
+def held_targets(engine: Engine, hold: Mapping[str, Any]) -> dict[str, Any]:
+    """The SI value of each output to hold, under its stored path."""
+    design, targets = engine.design, {}
+    for path, value in hold.items():
+        if (stored := design.network.output(path)) not in design.controls:
+            raise InputError(
+                f"{design.name} has no control for {path}. "
+                f"It can hold: {', '.join(design.controls) or 'nothing'}."
+            )
+        targets[stored] = to_si(value, engine.unit(stored)) if isinstance(value, str) else value
+    return targets
+
+
 def steady(
     engine: Engine, *, hold: Mapping[str, Any] | None = None, outputs: Sequence[str] | None = None
 ) -> SteadyPoint:
@@ -140,14 +153,6 @@ def steady(
     raises `SolveError`, except under `jit` or `vmap`, where it gives NaN and a status.
     """
     require_64_bit()
-    design, targets = engine.design, {}
-    for path, value in (hold or {}).items():
-        if (stored := design.network.output(path)) not in design.controls:
-            raise InputError(
-                f"{design.name} has no control for {path}. "
-                f"It can hold: {', '.join(design.controls) or 'nothing'}."
-            )
-        targets[stored] = to_si(value, engine.unit(stored)) if isinstance(value, str) else value
-    point = _steady(engine, targets, chosen_outputs(design, outputs))
+    point = _steady(engine, held_targets(engine, hold or {}), chosen_outputs(engine.design, outputs))
     point.status.raise_if_concrete()
     return point

@@ -11,6 +11,7 @@ import lrejax
 from lrejax.simulation import dataset
 from lrejax.simulation.bench import engine_bench
 from lrejax.simulation.campaign import Campaign, parse_case
+from lrejax.solvers.jobs import Job
 
 CASES = [
     "none",
@@ -28,7 +29,7 @@ def job():
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(dataset, "_PART_READINGS", 4 * 501 * 8)
+    monkeypatch.setattr(dataset, "_most_members", lambda: 4)
 
 
 def test_a_data_set_holds_readings_labels_splits_and_its_failures(job, tmp_path):
@@ -72,13 +73,25 @@ def test_an_interrupted_job_resumes_to_the_same_data(job, tmp_path, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         dataset.write_dataset(*job, tmp_path / "resumed", progress=interrupt)
     assert not list((tmp_path / "resumed").glob("*.nc"))
-    fired, fire_all = [], type(job[0]).fire_all
-    monkeypatch.setattr(type(job[0]), "fire_all", lambda *arguments: fired.append(1) or fire_all(*arguments))
+    monkeypatch.setattr(
+        Job, "_launch", lambda *arguments, launch=Job._launch: done.append(0) or launch(*arguments)
+    )
     dataset.write_dataset(*job, tmp_path / "resumed")
-    assert len(fired) == 3
+    assert done == [4, 4, 0, 0, 0]
     xr.testing.assert_identical(
         *(xr.load_dataset(tmp_path / name / "firings.nc") for name in ("whole", "resumed"))
     )
+
+
+def test_two_processes_on_loopback_write_the_data_set_of_one(job, on_hosts, tmp_path):
+    dataset.write_dataset(job[0], Campaign(CASES, job[1].make_fault, 20, 1, seed=7), tmp_path / "one")
+    cases = [word for case in CASES for word in ("--case", case)]
+    options = ["--runs", 20, "--seed", 7, "--json", "--out", tmp_path / "two"]
+    first, second = on_hosts(2, "-m", "lrejax", "simulate", "pressure_fed", *cases, *options)
+    assert (first.returncode, second.returncode, second.stdout) == (0, 0, ""), first.stderr + second.stderr
+    assert list(json.loads(first.stdout)["ended_early"]) == ["3", "7", "11", "15", "19"]
+    assert [path.name for path in (tmp_path / "two").iterdir()] == ["firings.nc"]
+    xr.testing.assert_identical(*(xr.load_dataset(tmp_path / name / "firings.nc") for name in ("one", "two")))
 
 
 def test_csv_logs_read_back_and_keep_their_labels_apart(job, tmp_path):

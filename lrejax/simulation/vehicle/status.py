@@ -22,12 +22,12 @@ class FlightCauses(Causes):
         self.outcomes = np.array([outcome for outcome, _ in self._entries])
 
 
-_causes = functools.lru_cache(maxsize=32)(FlightCauses)
+flight_causes = functools.lru_cache(maxsize=32)(FlightCauses)
 
 
 def flight_status(design: VehicleDesign, engines: Status, body: Status) -> Status:
     """Whichever of them ended first, but a failed engine before all, since it leaves no thrust to fly by."""
-    causes = _causes(design)
+    causes = flight_causes(design)
     each, times = jnp.append(body.cause, engines.cause), jnp.append(body.time, engines.time)
     failed = jnp.append(False, engines.outcome > Outcome.REDLINE)
     first = jnp.argmin(jnp.where(each == 0, np.inf, jnp.nan_to_num(times, nan=-1.0) - 1e9 * failed))

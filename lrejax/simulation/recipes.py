@@ -1,0 +1,23 @@
+"""Names a function of an engine, so that its compiled code is kept between commands."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from lrejax.engine.design import Design
+from lrejax.engine.vehicle import VehicleDesign
+from lrejax.simulation.status import causes_of
+from lrejax.simulation.vehicle.status import flight_causes
+from lrejax.solvers.recipes import Recipe, digest, source_digest
+
+
+def recipe_for(design: Design, function: Callable[..., Any], *constants: Any) -> Recipe:
+    """`constants` are all that the function reads besides its arguments and the design.
+
+    It must lie in a file of lrejax, and call only that file, the simulators and the layers under them.
+    """
+    if design.identity is None:
+        return Recipe(function)
+    code = source_digest("simulation", "solvers", inspect.getfile(function)), function.__qualname__
+    causes = flight_causes(design) if isinstance(design, VehicleDesign) else causes_of(design)
+    return Recipe(function, digest(design.identity, code, constants), (design, causes))
