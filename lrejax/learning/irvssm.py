@@ -73,7 +73,7 @@ class Irvssm(NamedTuple):
         xp = self.gates.__array_namespace__()
         if self.relevance is None:
             return xp.full(len(self.rates), 1 / len(self.rates), dtype=self.gates.dtype)
-        return softmax(xp.log(self.rates) + RELEVANCE_PACE / 2 * dense(self.relevance, self.rates))
+        return softmax(xp.log(self.rates) + RELEVANCE_PACE * dense(self.relevance, self.rates))
 
     def context(self, sensors: Any) -> Any:
         """What z depends on at each time: h, which has seen the earlier rows, and for a classifier s."""

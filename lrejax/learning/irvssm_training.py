@@ -17,7 +17,7 @@ from lrejax.learning.irvssm import Irvssm, spread_of
 from lrejax.learning.networks import Network
 from lrejax.learning.training import Examples, Schedule, fit_network
 
-RELEVANCE_PENALTY = 0.02
+RELEVANCE_PENALTY = 0.05
 """On the entropy of the relevance, in place of the sparse prior of classical relevance determination."""
 
 
@@ -76,14 +76,15 @@ class StateSpaceClassifier(Network):
     def loss(self, batch: Examples, key: Array) -> Array:
         """The guide sees the label, so the ELBO alone trains the prior slowly. Cross-entropy is added."""
         network, sensors, labels = _with_fixed_rates(self.parts), batch.inputs.swapaxes(0, 1), batch.targets.T
-        context, shares = network.context(sensors), jnp.broadcast_to(batch.weights, labels.shape)
+        context, shares = network.context(sensors), batch.weights * (labels >= 0)
         logits = network.predict(sensors, context)
         observed = jax.nn.one_hot(labels, logits.shape[-1], dtype=sensors.dtype)
         by_frame = optax.softmax_cross_entropy(logits, observed)
         by_run = optax.softmax_cross_entropy(_verdict(logits), observed[-1])
         return (
             negative_elbo(network, sensors, context, observed, shares, key)
-            + (shares * (by_frame + by_run)).mean()
+            + (shares * by_frame).mean()
+            + (batch.weights * by_run).mean()
             + RELEVANCE_PENALTY * jax.scipy.special.entr(network.weights() + 1e-9).sum()
         )
 

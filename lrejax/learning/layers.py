@@ -12,9 +12,10 @@ def draw(random: np.random.Generator, inputs: int, outputs: int, gain: float = 1
 
 
 def draw_gates(random: np.random.Generator, inputs: int, size: int) -> Any:
-    """The layer of an LSTM, which starts by keeping most of its memory."""
+    """The layer of an LSTM, whose cells start by remembering for 3 to 400 steps."""
     gates = draw(random, inputs + size, 4 * size)
-    gates[-1, 2 * size : 3 * size] = 1
+    keep = np.linspace(0.3, 3, size)
+    gates[-1, size : 3 * size] = np.append(-keep / 2, keep)
     return gates
 
 

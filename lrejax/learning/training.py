@@ -27,7 +27,7 @@ _ADAM = optax.chain(optax.clip_by_global_norm(2.0), optax.scale_by_adam(), optax
 
 
 class Examples(NamedTuple):
-    """`inputs[example, frame, sensor]`, the class at each `[example, frame]`, and `weights[example]`."""
+    """`inputs[example, frame, sensor]`, the class or -1 at each `[example, frame]`, `weights[example]`."""
 
     inputs: Any
     targets: Any

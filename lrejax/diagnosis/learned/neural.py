@@ -19,6 +19,7 @@ from lrejax.learning.training import Examples, Schedule, fit_network
 from lrejax.storage import PathLike
 
 FRAMES, STATE_SPACE_FRAMES, BATCH = 60, 40, 32
+INPUT_NOISE = 0.3
 _COMPARISONS = {"cnn": networks.Cnn, "cnn-svm": networks.CnnSvm, "cnn-lstm": networks.CnnThenLstm}
 
 
@@ -67,7 +68,11 @@ def logits_of(network: Network, inputs: np.ndarray) -> np.ndarray:
 
 
 def _loss(network: Network, batch: Examples, key: Any) -> Any:
-    return network.loss(batch, key)
+    """Added noise and biases keep a network from learning a few hundred runs by their own."""
+    key, noise_key = jax.random.split(key)
+    runs, frames, sensors = batch.inputs.shape
+    noise = INPUT_NOISE * jax.random.normal(noise_key, (runs, frames + 1, sensors), np.float32)
+    return network.loss(batch._replace(inputs=batch.inputs + noise[:, 1:] + noise[:, :1]), key)
 
 
 @dataclass(frozen=True, eq=False)

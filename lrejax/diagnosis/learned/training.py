@@ -117,11 +117,7 @@ def _with_network(
         rates = np.array([given.get(name, min(given.values())) for name in channels])
     design = design_of(learnt.name, settings, layout.frames, layout.duration)
     network = untrained(learnt.name, design, len(channels), len(classes), settings.seed, rates)
-    # A run is good until its onset, and of its class at its end.
-    ends = np.append(np.arange(1, design["frames"]) * layout.duration / design["frames"], np.inf)
-    by_frame = np.where(
-        (ends <= onsets[:, None]) & np.isfinite(ends) & (NONE in classes), 0, targets[:, None]
-    )
+    by_frame = _frame_labels(targets, onsets / layout.duration, design["frames"], NONE in classes)
     departures = learnt.baseline.departures(traces)
     inputs = network_inputs(departures, design["frames"])
     neural = Neural.learn(
@@ -138,6 +134,16 @@ def _with_network(
             classes, [classes[k] for k in targets[held]], neural.probabilities(departures)[held], unknown
         ),
     )
+
+
+def _frame_labels(targets: np.ndarray, onsets: np.ndarray, frames: int, has_good: bool) -> np.ndarray:
+    """`[run, frame]`, from onsets as shares of the run. It is good until then, and of its class at its end.
+
+    With no onset, a fault is taken to be there in the last quarter, and earlier frames are unlabelled: -1.
+    """
+    ends, starts = np.arange(1, frames + 1) / frames, np.nan_to_num(onsets, nan=0.75)[:, None]
+    before = np.where(has_good & (np.isfinite(onsets) | (targets == 0)), 0, -1)[:, None]
+    return np.where((ends <= starts) & (ends < 1), before, targets[:, None])
 
 
 def _classes(names: Sequence[str]) -> tuple[str, ...]:
