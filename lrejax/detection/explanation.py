@@ -148,7 +148,7 @@ class Explainer:
         if abs(offset) > width:
             return f"{name} is {amount(offset)} {side} the good runs"
         step = offset - float(mean_of_known(before[:, channel])) if before is not None else 0.0
-        if abs(step) > max(1.5 * abs(offset), swing):
+        if abs(step) > max(1.5 * abs(offset) * (abs(offset) > width / 3), swing):
             return f"{name} {'rises' if step > 0 else 'falls'} by {amount(step)} where the good runs do not"
         if abs(offset) > width / 3:
             return f"{name} is {amount(offset)} {side} the good runs"
