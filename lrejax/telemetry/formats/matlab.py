@@ -17,7 +17,7 @@ from lrejax.telemetry.channel_map import ChannelMap
 from lrejax.telemetry.formats.arrays import Array, assemble, lowered
 from lrejax.telemetry.recording import Recording, check_size
 
-_HEADER_BYTES, _COMPRESSED, _NUMERIC_CLASSES = 128, 15, range(6, 16)
+_HEADER_BYTES, _MATRIX, _COMPRESSED, _NUMERIC_CLASSES = 128, 14, 15, range(6, 16)
 
 
 def _is_samples(value: Any) -> bool:
@@ -57,6 +57,8 @@ def _declared_in_version_5(path: Path) -> Iterator[int]:
         word = "<u4" if file.read(_HEADER_BYTES).endswith(b"IM") else ">u4"
         while len(tag := file.read(8)) == 8:
             kind, size = np.frombuffer(tag, word).tolist()
+            if kind not in (_MATRIX, _COMPRESSED):  # Reading it will say that it is damaged.
+                return
             head = file.read(min(size, 4096))
             file.seek(size - len(head), 1)
             head = zlib.decompressobj().decompress(head, 64) if kind == _COMPRESSED else tag + head
