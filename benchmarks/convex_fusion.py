@@ -3,7 +3,8 @@
 Each seed is 25 flights, of which the first 5 train. As in the paper, all of them have a fault at 50 s, so
 the detectors learn what is normal from the time before it. Then the same with random onsets and good
 flights, where the first 5 faulty flights and 5 more good ones train. Scores are those of a live stream.
-A latched alarm stays on from its first sample.
+The last table trains as the first and tests on good flights, which shows who alarms merely because 50 s have
+passed. The papers' methods run without a guard. The samples in error are split by cause.
 """
 
 import argparse
@@ -22,8 +23,9 @@ ROWS = [
         (name, 0.0)
         for name in ("lssvm", "cnn-lstm", "one cusum", "cusum", "pca", "redline", "always alarm", "clock")
     ),
-    *((name, noise) for name in ("fusion", "envelope") for noise in (0.0, 0.05, 0.15)),
+    *((name, noise) for name in ("fusion", "envelope", "shift") for noise in (0.0, 0.05, 0.15)),
 ]
+BEST_ROWS = [(name, noise) for name in ("envelope", "shift") for noise in (0.0, 0.15)]
 
 
 def fixed_onsets(seed):
@@ -38,11 +40,24 @@ def throat_only(seed):
     return flights[:5], flights[5:]
 
 
-def random_onsets(seed):
-    faulty = firings("launch_vehicle", "erosion", 100 + seed, [f"engine_1.{f}:0..0.2@15..70" for f in FAULTS])
+def fresh_throats(seed):
+    flights = firings("launch_vehicle", "erosion", 300 + seed, [f"engine_1.{FAULTS[0]}:0..0.2@50"])
+    return flights[:5], flights[5:]
+
+
+def good_flights(seed):
     # A fault of no size keeps the compiled shape.
     idle = firings("launch_vehicle", "erosion", 200 + seed, [f"engine_1.{FAULTS[0]}:0@0"])
-    good = [replace(flight, onset=np.inf, fault="none", size=np.nan) for flight in idle]
+    return [replace(flight, onset=np.inf, fault="none", size=np.nan) for flight in idle]
+
+
+def no_faults(seed):
+    return throat_only(seed)[0], good_flights(seed)[5:]
+
+
+def random_onsets(seed):
+    faulty = firings("launch_vehicle", "erosion", 100 + seed, [f"engine_1.{f}:0..0.2@15..70" for f in FAULTS])
+    good = good_flights(seed)
     return faulty[:5] + good[:5], faulty[5:] + good[5:]
 
 
@@ -77,22 +92,30 @@ def alarms(name, training, tests):
         training, tests = (
             changed(part, lambda c: c if c.name == SINGLE else None) for part in (training, tests)
         )
-    return alarms_of(name.removeprefix("one "), training, tests, 0.01, align=False)
+    return alarms_of(name.removeprefix("one "), training, tests, 0.01, align=False, guarded=False)
+
+
+def errors(flight, alarms):
+    """The shares of samples that are false alarms, of a missed fault, before its alarm, and dropped after."""
+    truth = alarms.time >= flight.onset
+    raised, unseen = np.maximum.accumulate(alarms.alarm & truth), truth & ~alarms.alarm
+    causes = (alarms.alarm & ~truth, unseen & ~raised[-1], unseen & ~raised & raised[-1], unseen & raised)
+    return np.mean(causes, axis=1)
 
 
 def table_row(name, noise, sets):
-    scores, latched, times = [], [], []
+    scores, wrong, times = [], [], []
     for seed, parts in enumerate(sets):
         training, tests = with_noise(*parts, noise, seed)
         found = alarms(name, training, tests)
         scores.append(score(name, tests, found))
-        latched.append(score(name, tests, [Alarms(t, np.maximum.accumulate(a)) for t, a in found]))
+        wrong += map(errors, tests, found)
         times.append(delays(tests, found))
 
     def total(key):
         return sum(getattr(each, key) for each in scores)
 
-    def spread(key, scores=scores):
+    def spread(key):
         values = [100 * getattr(each, key) for each in scores]
         return f"{np.mean(values):.1f} ± {np.std(values):.1f}"
 
@@ -101,8 +124,7 @@ def table_row(name, noise, sets):
         name + f" +{noise:.0%}" * bool(noise),
         spread("accuracy"),
         spread("miou"),
-        spread("accuracy", latched),
-        spread("miou", latched),
+        " ".join(f"{100 * share:.1f}" for share in np.mean(wrong, axis=0)),
         f"{np.nanmean(np.concatenate(times)):.2f}" if total("caught") else "-",
         f"{total('caught')}/{total('faulty')}",
         total("early"),
@@ -114,22 +136,27 @@ def table_row(name, noise, sets):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    seeds = range(parser.parse_args().seeds)
+    seeds = parser.parse_args().seeds
     header = (
         "detector",
         "accuracy %",
         "mIoU %",
-        "latched accuracy %",
-        "latched mIoU %",
+        "false, missed, late, dropped %",
         "mean delay s",
         "caught",
         "early",
         "false",
         "smallest %",
     )
-    for make in (throat_only, fixed_onsets, random_onsets):
-        sets, title = [make(seed) for seed in seeds], make.__name__.replace("_", " ")
-        print_table(header, [table_row(name, noise, sets) for name, noise in ROWS], title)
+    for make, rows, count in (
+        (throat_only, ROWS, seeds),
+        (fresh_throats, BEST_ROWS, 2 * seeds),
+        (fixed_onsets, ROWS, seeds),
+        (random_onsets, ROWS, seeds),
+        (no_faults, ROWS, seeds),
+    ):
+        sets, title = [make(seed) for seed in range(count)], make.__name__.replace("_", " ")
+        print_table(header, [table_row(name, noise, sets) for name, noise in rows], title)
 
 
 if __name__ == "__main__":

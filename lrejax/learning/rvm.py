@@ -85,7 +85,7 @@ def _best_change(state: _State, allowed: Array, noise: Array) -> tuple[Array, Ar
 def _step(state: _State, basis: Array, used: Array, noise: Array) -> _State:
     """`basis[function, point]` includes the points whose weight in `used` is zero."""
     rows, factors, sparsity, quality, misfit, prior, _, steps = state
-    chosen, best, gain = _best_change(state, jnp.append(used > 0, True), noise)
+    chosen, best, gain = _best_change(state, jnp.append(used.astype(bool), True), noise)
 
     def updated(page: Array, row: Array) -> Array:
         return row - (factors[page] * rows[page, :, chosen]) @ rows[page]
@@ -117,14 +117,14 @@ def fit_rvm(
 
     `used` may also weigh the points: the variance of a point's noise is divided by its weight.
     """
-    marked = jnp.ones(jnp.shape(targets)) if used is None else jnp.asarray(used, float)
+    marked = jnp.ones(jnp.shape(targets), bool) if used is None else jnp.asarray(used)
     count, functions = jnp.count_nonzero(marked), len(marked) + 1
-    mean = marked @ jnp.where(marked > 0, targets, 0) / marked.sum()
-    centred = jnp.where(marked > 0, targets - mean, 0)
+    mean = jnp.where(marked, marked * jnp.asarray(targets), 0).sum() / marked.sum()
+    centred = jnp.where(marked, targets - mean, 0)
     # The last function is the bias: a kernel of infinite width.
     centres = jnp.concatenate([jnp.asarray(inputs), jnp.asarray(inputs)[:1]])
     basis = kernel(centres, inputs, jnp.full((functions, 1), width, float).at[-1].set(np.inf))
-    misfit = marked @ centred**2
+    misfit = (marked * centred) @ centred
     floor = jnp.maximum(least_noise**2, 1e-6 * misfit / count + 1e-300)
 
     def step(state: _State) -> _State:
@@ -154,14 +154,14 @@ def held_out_errors(
     widths: Array,
     folds: int = 5,
     least_noise: ArrayLike = 0.0,
-    used: ArrayLike = 1.0,
+    used: ArrayLike = True,
 ) -> Array:
     """Each width's root-mean-square error under cross-validation, in which points take the folds in turn."""
 
     def squares(width: Array, fold: Array) -> Array:
         held = jnp.arange(len(targets)) % folds == fold
         model = fit_rvm(inputs, targets, width, ~held * used, least_noise)
-        return used * jnp.where(held, model(inputs) - targets, 0) ** 2
+        return jnp.where(held, model(inputs) - targets, 0) ** 2 * used
 
     # One after another: under vmap, every fit would take as many steps as the slowest.
     errors = lax.map(
@@ -179,7 +179,7 @@ def fit_apso_rvm(
     steps: int = 100,
     folds: int = 5,
     least_noise: float = 0.0,
-    used: ArrayLike = 1.0,
+    used: ArrayLike = True,
     seed: int = 0,
 ) -> Rvm:
     """The RVM whose kernel width, between the two `widths`, a swarm finds to cross-validate best.
@@ -192,7 +192,7 @@ def fit_apso_rvm(
     if not (np.isfinite(x).all() and np.isfinite(y).all() and 0 < widths[0] <= widths[1]):
         raise InputError("Give finite inputs and targets, and two positive widths, the smaller first.")
 
-    weights = np.ones(len(y)) * used
+    weights = np.broadcast_to(used, y.shape)
 
     def errors(logarithms: np.ndarray) -> Array:
         return held_out_errors(x, y, np.exp(logarithms[:, 0]), folds, least_noise, weights)

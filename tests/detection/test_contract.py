@@ -1,5 +1,6 @@
 """What every detector must do."""
 
+import functools
 import json
 import pickle
 import tracemalloc
@@ -270,12 +271,13 @@ def test_it_learns_from_first_rows(name, make_steady, edited):
     assert (findings[-1].channels[0], findings[-1].start) == ("z", pytest.approx(12, abs=0.02))
 
 
-def test_the_false_alarm_rate_per_firing_holds(name, make_firing):
+@pytest.fixture(scope="module")
+def short(make_firing):
+    return functools.cache(lambda seed: make_firing(seed, lead=0.2, burn=0.6, tail=0.2))
+
+
+def test_the_false_alarm_rate_per_firing_holds(name, short):
     """`benchmarks/false_alarms.py` puts every detector to the full test, which here only three take."""
-
-    def short(seed):
-        return make_firing(seed, lead=0.2, burn=0.6, tail=0.2)
-
     runs, rate = (1000, 0.01) if name in ("envelope", "pca", "redline") else (100, 0.1)
     detector = lrejax.fit(map(short, range(runs)), name, false_alarm_rate=rate)
     alarms = [detector.check(short(seed)).verdict == "anomalous" for seed in range(runs, 3 * runs)]

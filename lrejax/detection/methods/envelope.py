@@ -75,7 +75,7 @@ class Envelope(Template, Method):
     @classmethod
     def learn(cls, runs: Sequence[Frames]) -> Self:
         template = Template.learn(runs)
-        length, rows = np.median([len(run) for run in runs]), sum(len(run) for run in runs)
+        length, rows = float(np.median([len(run) for run in runs])), sum(len(run) for run in runs)
         windows = WINDOWS[: max(1, np.searchsorted(WINDOWS, min(length, rows / 12), "right"))]
         changes = max(1, int(np.count_nonzero((1 + EARLIER) * windows <= min(length / 2, rows / 3))))
         scatter = np.median(template.scatter, axis=0)
