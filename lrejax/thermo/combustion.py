@@ -13,7 +13,8 @@ from jaxtyping import Array
 
 from lrejax.errors import InputError, SolveError
 from lrejax.runtime import require_64_bit
-from lrejax.thermo.chunks import in_chunks, widened_by_vmap
+from lrejax.solvers.chunking import in_chunks, on_cpu
+from lrejax.solvers.lanes import CPU_LANES, GPU_LANES, Task, across_lanes
 from lrejax.thermo.equilibrium import Conditions, Mixture, State, equilibrate, first_guess, track
 from lrejax.thermo.expansion import Expansion, Station, sonic, widened
 from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT, Propellant, Reactant, as_reactant
@@ -152,6 +153,26 @@ def _search(pair: Pair, frozen: bool, feed: Feed) -> tuple[State, list[Station],
     return state, stations, status
 
 
+def _search_in_lanes(pair: Pair, frozen: bool, feed: Feed) -> tuple[State, list[Station], Array]:
+    """`_search`, to which `vmap` adds points instead of a slow leading axis. It has no derivatives."""
+    number, structure = jax.ShapeDtypeStruct((), float), jax.tree.structure((pair, feed))
+    state = State(jax.ShapeDtypeStruct((len(pair.products.names),), float), number)  # type: ignore[arg-type]
+    station = Station(state, number, jax.ShapeDtypeStruct((), bool))  # type: ignore[arg-type]
+    stations = [station] * (1 if feed.area_ratio is None else 2)
+    types, found = jax.tree.flatten((state, stations, jax.ShapeDtypeStruct((), int)))
+
+    def solve(*lanes: Array) -> list[Array]:
+        pairs, feeds = structure.unflatten(lanes)
+        width = jnp.broadcast_shapes(*(x.shape for x in jax.tree.leaves(feeds)))
+        points = jax.tree.map(lambda x: jnp.broadcast_to(x, width), feeds)
+        return jax.tree.leaves(_search(jax.tree.map(lambda x: x[..., 0], pairs), frozen, points))
+
+    def one(point: Feed) -> list[Array]:
+        return across_lanes(Task(solve, types), *jax.tree.leaves((pair, point)))
+
+    return found.unflatten(jax.vmap(one, out_axes=-1)(feed))
+
+
 def _mole_fractions(chamber: Mixture) -> dict[str, Array]:
     moles = dict(zip(chamber.products.names, chamber.moles, strict=True))
     if not chamber.products.has_carbon:
@@ -161,8 +182,9 @@ def _mole_fractions(chamber: Mixture) -> dict[str, Array]:
 
 
 def _perform(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
-    search = widened_by_vmap(lambda pair, feed: _search(pair, frozen, feed))
-    state, stations, status = in_chunks(functools.partial(search, pair), jax.lax.stop_gradient(feed))
+    state, stations, status = _search_in_lanes(
+        jax.lax.stop_gradient(pair), frozen, jax.lax.stop_gradient(feed)
+    )
     # A failed point passes no derivative back, so it cannot spoil that of an input that points share.
     feed = jax.tree.map(lambda x: jnp.where(status == 0, x, jax.lax.stop_gradient(x)), feed)
     products, conditions = pair.products, pair.conditions(feed)
@@ -197,7 +219,16 @@ def _perform(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
 def _perform_in_chunks(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
-    return in_chunks(functools.partial(_perform, pair, frozen), feed)
+    points, structure = jax.tree.flatten(jax.tree.map(jnp.ravel, feed))
+    types, result = jax.tree.flatten(
+        jax.eval_shape(lambda: _perform(pair, frozen, structure.unflatten(points)))
+    )
+
+    def perform(*chunk: Array) -> list[Array]:
+        return jax.tree.leaves(_perform(pair, frozen, structure.unflatten(chunk)))
+
+    wholes = in_chunks(perform, points, types, -1, CPU_LANES if on_cpu() else GPU_LANES)
+    return result.unflatten([whole.reshape(feed.pressure.shape) for whole in wholes])
 
 
 @_perform_in_chunks.defjvp

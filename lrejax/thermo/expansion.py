@@ -13,7 +13,7 @@ from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT
 from lrejax.thermo.species import STANDARD_PRESSURE, Points
 
 _NEWTON_STEPS, _MAX_STEPS = 25, 70
-_TOLERANCE = 1e-9
+_TOLERANCE, _SHORT_STEP = 1e-9, 0.1
 
 
 class Station(NamedTuple):
@@ -65,6 +65,12 @@ def ideal_exit_pressure(gamma: Array, area_ratio: Array) -> Array:
     return -gamma / (gamma - 1) * jnp.log1p(half * jnp.exp(2 * log_mach))
 
 
+def _along(state: State, slope: State, change: Points) -> State:
+    """A first-order guess of the state after a short `change` in ln p, which saves the next search a step."""
+    short = (change != 0) & (abs(change) < _SHORT_STEP)
+    return jax.tree.map(lambda x, rate: jnp.where(short, x + rate * change, x), state, slope)
+
+
 class Expansion:
     """The isentrope through a chamber's state, with the composition shifting or frozen."""
 
@@ -100,10 +106,10 @@ class Expansion:
         """
 
         def iterate(carry: tuple) -> tuple:
-            station, log_pressure, low, high, _, count = carry
+            _, nearby, log_pressure, low, high, _, count = carry
             conditions = self._conditions(log_pressure)
-            state, converged = equilibrate(self.chamber.products, self.hold, conditions, station.state)
-            residual, slope = condition(self.flow(state, log_pressure))
+            state, converged = equilibrate(self.chamber.products, self.hold, conditions, nearby)
+            residual, slope = condition(flow := self.flow(state, log_pressure))
             step = -residual / slope
             low, high = (
                 jnp.where(residual > 0, log_pressure, low),
@@ -114,12 +120,21 @@ class Expansion:
             following = jnp.where(trusted, log_pressure + step, (low + high) / 2)
             following = jnp.where(error > _TOLERANCE, following, log_pressure)
             found = (error <= _TOLERANCE) & (abs(residual) < 0.5)
-            return Station(state, log_pressure, found), following, low, high, error, count + 1
+            nearby = _along(state, flow.slope, following - log_pressure)
+            return Station(state, log_pressure, found), nearby, following, low, high, error, count + 1
 
         def unfinished(carry: tuple) -> Array:
             return jnp.any(carry[-2] > _TOLERANCE) & (carry[-1] < _MAX_STEPS)
 
-        start = Station(state, guess, jnp.zeros_like(guess, bool)), guess, low, high, jnp.ones_like(guess), 0
+        start = (
+            Station(state, guess, jnp.zeros_like(guess, bool)),
+            state,
+            guess,
+            low,
+            high,
+            jnp.ones_like(guess),
+            0,
+        )
         return jax.lax.while_loop(unfinished, iterate, start)[0]
 
     def track(self, station: Station, condition: Condition) -> Flow:
