@@ -14,6 +14,8 @@ import numpy as np
 from lrejax.errors import InputError
 
 PathLike = str | os.PathLike[str]
+# Simulated data sets are written by the simulators, and read by layers that do not import them.
+DATASET_FORMAT = 1
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ import numpy as np
 
 from lrejax.detection.frames import common_clock
 from lrejax.errors import InputError
-from lrejax.storage import PathLike, check_format
+from lrejax.storage import PathLike
 from lrejax.telemetry.channel_map import ChannelMap
 from lrejax.telemetry.reading import read
 from lrejax.telemetry.recording import check_size
@@ -21,7 +21,6 @@ from lrejax.units import quantity_of, standard_spelling
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
 SPLITS = ("train", "validation", "test")
 GOOD_LABELS = ("none", "normal", "nominal", "good")
 
@@ -132,7 +131,6 @@ def _from_netcdf(file: Path, ignore: tuple[str, ...]) -> list[Labelled]:
     with xr.open_dataset(file, engine="h5netcdf", decode_timedelta=False) as data:
         if lacking := [name for name in ("split", "fault", "fault_onset", "fault_size") if name not in data]:
             raise InputError(f"{file} is not a data set from `lrejax simulate`: it has no {lacking[0]}.")
-        check_format(file, int(data.attrs.get("format", FORMAT)), FORMAT)
         check_size(sum(data[name].size for name in first.channels))
         readings = {name: data[name].values.astype(float) for name in first.channels}
         time, splits, faults = (data[name].values for name in ("time", "split", "fault"))

@@ -19,9 +19,8 @@ from lrejax.simulation.sensing import as_run
 from lrejax.solvers.chunking import on_cpu
 from lrejax.solvers.jobs import Job, devices_per_host
 from lrejax.solvers.recipes import digest
-from lrejax.storage import PathLike, atomic
+from lrejax.storage import DATASET_FORMAT, PathLike, atomic
 
-FORMAT = 1
 FILE_NAME = "firings.nc"
 MOST_READINGS = 10**10
 # Firings per device and part: few enough that an interruption loses little.
@@ -100,7 +99,7 @@ def _help(job: Job, target: Path, scratch: Path) -> None:
 
 def _describe(bench: Bench, campaign: Campaign) -> dict[str, Any]:
     return {
-        "format": FORMAT,
+        "format": DATASET_FORMAT,
         "source": f"lrejax {__version__}, simulated",
         "engine": bench.name,
         "definition": bench.definition,

@@ -5,6 +5,7 @@ from pathlib import Path
 import xarray as xr
 
 from lrejax.errors import InputError
+from lrejax.storage import DATASET_FORMAT, check_format
 from lrejax.telemetry.channel_map import ChannelMap
 from lrejax.telemetry.formats.arrays import Array, assemble, lowered
 from lrejax.telemetry.recording import Recording, check_size
@@ -41,6 +42,8 @@ def _one_firing(dataset: xr.Dataset, path: Path, firing: int | None) -> xr.Datas
 
 def read(path: Path, settings: ChannelMap, firing: int | None = None) -> Recording:
     with _open(path) as whole:
+        if str(whole.attrs.get("source")).startswith("lrejax "):
+            check_format("It", int(whole.attrs.get("format", DATASET_FORMAT)), DATASET_FORMAT)
         dataset = _one_firing(whole, path, firing)
         check_size(sum(variable.size for variable in dataset.variables.values()))
         arrays, naming = [], set()
