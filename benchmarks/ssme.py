@@ -1,14 +1,13 @@
-"""How many scattered and faulted SSME firings run to their end or to a redline, and how fast they run.
+"""How many scattered and faulted SSME firings run to their end or to a redline.
 
 python benchmarks/ssme.py [--runs 1000] [--seed 0]
 
-Each firing has the file's scatter and one hardware fault of the library, taken in turn. Times are CPU times.
+Each firing has the file's scatter and one hardware fault of the library, taken in turn.
 """
 
 import argparse
 import collections
 import sys
-import time
 
 import jax
 import numpy as np
@@ -37,30 +36,17 @@ def draw_faults(engine, runs, seed):
 
 
 def firer(engine):
-    """Fires a member for some seconds, and gives what the 28 sensors watch."""
+    """Fires members, and gives what the 28 sensors watch."""
     design = engine.design
     outputs = [design.sensors[name].path for name in design.definition.presets["mainstage"].sensors]
 
-    def fire(key, fault, duration):
-        times = duration * np.linspace(0, 1, SAMPLES)
+    times = np.linspace(0, design.times[-1], SAMPLES)
+
+    def fire(key, fault):
         return lrejax.simulate(scatter(engine, key), times, faults=fault, outputs=outputs)
 
-    compiled = jax.jit(jax.vmap(fire, (0, 0, None)))
+    compiled = jax.jit(jax.vmap(fire))
     return lambda *arguments: jax.device_get(compiled(*arguments))
-
-
-def measure_speed(engine, fire, seed):
-    keys = jax.random.split(jax.random.key(seed), CHUNK)
-    faults = Fault.stack([named_fault(engine, "hpft.efficiency_loss", 0.0)] * CHUNK)
-    seconds = []
-    for _ in range(4):
-        began = time.process_time()
-        firings = fire(keys, faults, 10.0)
-        seconds.append(time.process_time() - began)
-    running = np.median(seconds[1:])
-    print(f"Compiled in {seconds[0] - running:.0f} s.")
-    print(f"{firings.status.ok.sum()} of {CHUNK} good firings of 10 s ran to their end.")
-    print(f"{firings.steps.mean():.0f} steps each, at {10 * CHUNK / running:.0f} times real time per core.")
 
 
 def measure_endings(engine, fire, runs, seed):
@@ -71,7 +57,7 @@ def measure_endings(engine, fire, runs, seed):
     for first in range(0, runs, CHUNK):
         members = np.arange(first, first + CHUNK).clip(max=runs - 1)
         faults = [named_fault(engine, *cases[member][:3], **cases[member][3]) for member in members]
-        status = fire(keys[members], Fault.stack(faults), float(engine.design.times[-1])).status
+        status = fire(keys[members], Fault.stack(faults)).status
         for run, outcome, message in zip(range(first, runs), status.outcome, status.message, strict=False):
             endings[message.split(" (at")[0]] += 1
             if outcome > Outcome.REDLINE:
@@ -90,9 +76,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     engine = lrejax.load_engine("ssme")
-    fire = firer(engine)
-    measure_speed(engine, fire, options.seed)
-    sys.exit(measure_endings(engine, fire, options.runs, options.seed) < 0.995)
+    sys.exit(measure_endings(engine, firer(engine), options.runs, options.seed) < 0.995)
 
 
 if __name__ == "__main__":

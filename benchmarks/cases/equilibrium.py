@@ -6,11 +6,10 @@ beyond setting that state. lrejax is timed through `combust`, which also finds t
 """
 
 import statistics
-import time
 
 import cantera
-import jax
 import numpy as np
+from timing import row, timed
 
 import lrejax
 from lrejax.thermo.reactants import propellant
@@ -47,12 +46,6 @@ def cantera_starts(gas, oxidizer, fuel, ratios):
     return starts
 
 
-def timed(function):
-    start = time.perf_counter()
-    result = jax.block_until_ready(function())
-    return time.perf_counter() - start, result
-
-
 def compare(names, ratio_range, count, repeats):
     oxidizer, fuel = (propellant(name).reactant for name in names)
     random = np.random.default_rng(0)
@@ -75,14 +68,7 @@ def compare(names, ratio_range, count, repeats):
     np.testing.assert_allclose(result.temperature[: len(starts)], theirs(), rtol=1e-4)
     rounds = [(timed(ours)[0] / count, timed(theirs)[0] / len(starts)) for _ in range(repeats)]
     seconds, peer_seconds = map(statistics.median, zip(*rounds, strict=True))
-    return {
-        "case": "equilibrium",
-        "peer": f"Cantera ({'/'.join(names)})",
-        "ratio": peer_seconds / seconds,
-        "compile_seconds": first - seconds * count,
-        "seconds_per_item": seconds,
-        "peer_seconds_per_item": peer_seconds,
-    }
+    return row("equilibrium", f"Cantera ({'/'.join(names)})", seconds, peer_seconds, first - seconds * count)
 
 
 def run(quick):
