@@ -1,5 +1,6 @@
 """Named faults, each with one size: those that the components declare, and those of the sensors."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,7 @@ class NamedFault:
     ramp: float = 0.01
 
 
+@functools.lru_cache(maxsize=32)
 def fault_library(design: Design) -> dict[str, NamedFault]:
     library = {}
     for name, part in design.network.parts.items():

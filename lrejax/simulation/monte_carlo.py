@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from lrejax.engine.design import Design
 from lrejax.engine.engine import Engine
 from lrejax.engine.scatter import scatter
 from lrejax.errors import InputError
@@ -75,6 +77,21 @@ def _columns(results: Any) -> dict[str, Any]:
     }
 
 
+@dataclass(frozen=True)
+class _Member:
+    """One member's inputs and results. Calls whose members compare equal share one compilation."""
+
+    engine: Engine = field(compare=False)
+    identity: tuple[Design, str]
+    function: Callable[[Engine, Array], Any]
+    paths: tuple[str, ...]
+
+    def __call__(self, index: Array, draws: dict[str, Array] | None, seed: Array) -> tuple[dict, Any]:
+        scatter_key, key = jax.random.split(jax.random.fold_in(jax.random.key(seed), index))
+        unit = scatter(self.engine, scatter_key) if draws is None else self.engine.set(draws)
+        return {path: unit[path] for path in self.paths}, self.function(unit, key)
+
+
 def monte_carlo(
     engine: Engine,
     function: Callable[[Engine, Array], Any],
@@ -99,18 +116,15 @@ def monte_carlo(
         raise InputError(f"Give from 1 to {MOST_MEMBERS:,} members, and a seed from 0 to 2^32 - 1.")
     count, design = int(count), engine.design
     samplers = {path: sampler(engine, path, given, count, seed) for path, given in (vary or {}).items()}
-    paths = list(design.unit_scatter | design.run_scatter if vary is None else vary)
+    paths = tuple(design.unit_scatter | design.run_scatter if vary is None else vary)
     if vary is None and not paths:
         raise InputError(f"{engine.name} has no [scatter]. Name the parameters to vary.")
 
-    def member(index: Array, draws: dict[str, Array], seed: Array) -> tuple[dict[str, Array], Any]:
-        scatter_key, key = jax.random.split(jax.random.fold_in(jax.random.key(seed), index))
-        unit = scatter(engine, scatter_key) if vary is None else engine.set(draws)
-        return {path: unit[path] for path in paths}, function(unit, key)
+    def members(indices: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray] | None]:
+        draws = {path: draw(indices) for path, draw in samplers.items()}
+        return indices.astype(np.uint32), None if vary is None else draws
 
-    def members(indices: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        return indices.astype(np.uint32), {path: draw(indices) for path, draw in samplers.items()}
-
+    member = _Member(engine, (design, digest(engine)), function, paths)
     job = Job(member, count, members, shared=(np.uint32(seed),), size=size, progress=progress)
     if folder is not None:
         # Each study has a folder of its own, so a changed one cannot pick up another's results.
