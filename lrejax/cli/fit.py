@@ -39,7 +39,8 @@ def command(
     detector: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="envelope, shift, fusion, cusum, rvm, arma, lssvm, cnn-lstm, pca or redline."
+            metavar="NAME",
+            help="envelope, shift, fusion, cusum, rvm, arma, lssvm, cnn-lstm, irvssm, pca or redline.",
         ),
     ] = "envelope",
     false_alarm_rate: Annotated[float, typer.Option(help="The chance that a good run alarms at all.")] = 0.01,

@@ -58,7 +58,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Learn to name faults from labelled runs. An interrupted training resumes."""
-    from lrejax.diagnosis.learned.examples import labels_file, load_examples, train_on
+    from lrejax.diagnosis.learned.examples import labels_file, load_examples, readable, train_on
     from lrejax.diagnosis.learned.settings import NETWORKS, Settings
     from lrejax.runtime import keep_compilations
 
@@ -86,8 +86,8 @@ def command(
         learnt = train_on(examples, classifier, checkpoint=checkpoint, progress=progress, **given)
         progress(1)
     learnt.save(out)
-    notes += learnt.notes
-    tests = [example for example in examples if example.split == "test"]
+    tests, refusals = readable(learnt, [example for example in examples if example.split == "test"])
+    notes += [*learnt.notes, *refusals]
     test = learnt.test([each.run for each in tests], [each.label for each in tests]) if tests else None
     if report is not None:
         from lrejax.report.classifier_report import write_training_report

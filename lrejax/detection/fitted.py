@@ -17,6 +17,7 @@ from lrejax.detection.methods.base import Method, channel_scores
 from lrejax.detection.methods.cusum import Cusum
 from lrejax.detection.methods.envelope import Envelope
 from lrejax.detection.methods.fused import Fusion
+from lrejax.detection.methods.irvssm import StateSpace
 from lrejax.detection.methods.lssvm import Lssvm
 from lrejax.detection.methods.network import Network
 from lrejax.detection.methods.pca import Pca
@@ -39,6 +40,7 @@ METHODS: dict[str, type[Method]] = {
     "arma": Arma,
     "lssvm": Lssvm,
     "cnn-lstm": Network,
+    "irvssm": StateSpace,
 }
 
 FORMAT = 2

@@ -21,6 +21,17 @@ class Setting(NamedTuple):
     own: float
 
 
+class Measures(NamedTuple):
+    """The squared Mahalanobis `distances[example, class]`, and the log of `volumes[class]`.
+
+    `sizes[example, class]` is 0 at the good class's mean and 1 at the class's own. With no mₖ it is 1.
+    """
+
+    distances: np.ndarray
+    volumes: np.ndarray
+    sizes: np.ndarray
+
+
 def _principal(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvalues of rowsᵀrows that are not zero, largest first, and their vectors as rows."""
     is_wide = len(rows) < rows.shape[1]
@@ -69,13 +80,8 @@ class Gaussians:
             centres = _whitened(means, axes, variances, ridge)
             yield cls(np.array(ridge), axes, variances, centres, directions.reshape(used.shape))
 
-    def measure(
-        self, features: np.ndarray, missing: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The squared Mahalanobis `distances[example, class]`, and each class's log volume.
-
-        Features that are `missing[feature]` are integrated out.
-        """
+    def measure(self, features: np.ndarray, missing: np.ndarray | None = None) -> Measures:
+        """Features that are `missing[feature]` are integrated out."""
         points, means, directions = self._whiten(features), self.means, self.directions
         seen = 1.0
         if missing is not None and missing.any() and not missing.all():
@@ -85,10 +91,12 @@ class Gaussians:
         classes, count, size = directions.shape
         factors = np.linalg.cholesky(directions @ directions.swapaxes(1, 2) + np.eye(count))
         along = (directions.reshape(-1, size) @ points.T).reshape(classes, count, -1)
-        along = np.linalg.inv(factors) @ (along - directions @ means[:, :, None])
+        along -= directions @ means[:, :, None]
+        sizes = 1 + SIZE_SPREAD * along[:, 0].T / ((directions[:, 0] ** 2).sum(axis=1) + 1e-12)
+        along = np.linalg.inv(factors) @ along
         squares = (points**2).sum(axis=1)[:, None] - 2 * points @ means.T + (means**2).sum(axis=1)
         distances = np.maximum(squares - (along**2).sum(axis=1).T, 0) / seen
-        return distances, np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
+        return Measures(distances, np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1), sizes)
 
     def _whiten(self, rows: np.ndarray) -> np.ndarray:
         return _whitened(rows, self.axes, self.variances, float(self.ridge))

@@ -31,6 +31,7 @@ class StateSpace(Predictor):
     emission: np.ndarray
     carry: np.ndarray
 
+    guarded: ClassVar[bool] = True
     most_folds: ClassVar[int] = 3
 
     @property
@@ -64,4 +65,4 @@ class StateSpace(Predictor):
 
     @property
     def _network(self) -> Irvssm:
-        return Irvssm(*(getattr(self, name) for name in _LAYERS))
+        return Irvssm(*[getattr(self, name) for name in _LAYERS])

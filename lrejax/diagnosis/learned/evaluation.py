@@ -9,7 +9,7 @@ import numpy as np
 
 from lrejax.detection.labelled import read_columns
 from lrejax.diagnosis.hypothesis import UNKNOWN
-from lrejax.diagnosis.learned.examples import Example, train_on
+from lrejax.diagnosis.learned.examples import Example, readable, train_on
 from lrejax.diagnosis.learned.labels import matched_labels
 from lrejax.diagnosis.learned.settings import CLASSIFIERS, DEFAULT
 from lrejax.errors import InputError, unknown_name
@@ -19,7 +19,7 @@ from lrejax.storage import PathLike
 @dataclass(frozen=True)
 class Score:
     """`accuracy` is that of the likeliest class, and `by_size` the same for the smallest, middle and largest
-    third of each fault. `unknown` counts the runs called so. A figure that cannot be had is NaN.
+    third of each fault. `unknown` counts the runs called so. A run that is refused is unknown and wrong.
     """
 
     classifier: str
@@ -56,12 +56,18 @@ def evaluate(
         raise InputError("The data set needs runs in both its train and test splits. Add more runs.")
     for name in set(classifiers) - set(CLASSIFIERS):
         raise unknown_name("classifier", name, CLASSIFIERS)
-    runs, scores = [example.run for example in tests], []
+    scores = []
     for name in dict.fromkeys(classifiers):
         classifier = train_on(examples, name)
-        trial = classifier.test(runs, [example.label for example in tests])
-        given = [classifier.classes[index] for index in classifier.probabilities(runs).argmax(axis=1)]
-        scores.append(_score(name, tests, given, int(trial.unknown.sum()), trial.calibration_error))
+        judged, refusals = readable(classifier, tests)
+        if not judged:
+            raise InputError(refusals[0])
+        runs = [each.run for each in judged]
+        trial, shares = classifier.test(runs, [each.label for each in judged]), classifier.probabilities(runs)
+        given = dict(zip(judged, np.take(classifier.classes, shares.argmax(axis=1)), strict=True))
+        answers = [given.get(each, UNKNOWN) for each in tests]
+        unknown = int(trial.unknown.sum()) + len(refusals)
+        scores.append(_score(name, tests, answers, unknown, trial.calibration_error))
         progress(1)
     commonest = Counter(each.label for each in examples if each.split != "test").most_common(1)[0][0]
     for name, labels in {**(predictions or {}), "commonest class": [commonest] * len(tests)}.items():

@@ -39,6 +39,18 @@ def train_on(examples: Sequence[Example], classifier: str = DEFAULT, **options: 
     return train(runs, labels, classifier, units=units, onsets=onsets, **options)
 
 
+def readable(classifier: Classifier, examples: Sequence[Example]) -> tuple[list[Example], list[str]]:
+    """The examples that a classifier can judge, and why it refuses each of the others."""
+    kept, refusals = [], []
+    for example in examples:
+        try:
+            classifier.layout.read([example.run])
+            kept.append(example)
+        except InputError as error:
+            refusals.append(f"Not tested: {error}")
+    return kept, refusals
+
+
 def labels_file(dataset: PathLike, labels: PathLike | None = None) -> Path:
     """The table of labels, or the netCDF file that holds them."""
     path = Path(labels or dataset)

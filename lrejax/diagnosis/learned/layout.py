@@ -7,7 +7,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from lrejax.detection.alignment import Alignment
-from lrejax.detection.frames import HOLD_INTERVALS, Signal, Table, common_clock, unit_change, usual_interval
+from lrejax.detection.frames import (
+    HOLD_INTERVALS,
+    Signal,
+    Table,
+    common_clock,
+    reading_times,
+    unit_change,
+    usual_interval,
+)
 from lrejax.errors import InputError
 from lrejax.telemetry.run import Run
 
@@ -51,11 +59,17 @@ def _summary(time: np.ndarray, values: np.ndarray, edges: np.ndarray) -> tuple[n
     """The mean and variance of `values[sample, channel]` in each frame. One that touches a gap is NaN."""
     first = values[0]
     moments = frame_means(time, np.stack([values - first, (values - first) ** 2], axis=1), edges)
-    longest = max(edges[1] - edges[0], HOLD_INTERVALS * usual_interval(time))
+    longest = max(edges[1] - edges[0], min(HOLD_INTERVALS * usual_interval(time), (edges[-1] - edges[0]) / 2))
     bounds = np.concatenate([[edges[0]], time, [edges[-1]]])
     for gap in np.flatnonzero(np.diff(bounds) > longest):
         moments[(edges[1:] > bounds[gap]) & (edges[:-1] < bounds[gap + 1])] = np.nan
     return first + moments[:, 0], np.maximum(moments[:, 1] - moments[:, 0] ** 2, 0)
+
+
+def _extent(run: Run, signals: Sequence[Signal]) -> tuple[float, float]:
+    """The times of the first and the last reading."""
+    times = [reading_times(run[signal.name]) for signal in signals]
+    return min(each[0] for each in times), max(each[-1] for each in times)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +92,9 @@ class Layout:
     def learn(cls, signals: tuple[Signal, ...], runs: Sequence[Run], typical: Sequence[Run]) -> Self:
         """Events are looked for in the `typical` runs."""
         clocks = [common_clock([run[signal.name] for signal in signals]) for run in runs]
-        lengths = np.array([np.ptp(clock) for clock in clocks])
-        duration, rows = float(np.median(lengths)), int(np.median([len(clock) for clock in clocks]))
-        shortest = min(duration / 2, float(lengths.min()))
+        duration = float(np.median([np.ptp(clock) for clock in clocks]))
+        rows = int(np.median([len(clock) for clock in clocks]))
+        shortest = min(duration / 2, *(np.ptp(_extent(run, signals)) for run in runs))
         layout = cls(signals, duration, min(rows, MOST_FRAMES), shortest, True, None)
         typical = typical[:: -(-len(typical) // ALIGNED_RUNS)]
         interval = layout._aligned_interval
@@ -121,6 +135,9 @@ class Layout:
             time, kept = run[names[group[0]]].time, known[names[group[0]]]
             values = np.stack([self._converted(run, index)[kept] for index in group], axis=1)
             level[:, group], variance[:, group] = _summary(time[kept] - origin, values, self.edges)
+        covered = self.duration * np.isfinite(level).any(axis=1).mean()
+        if covered < 0.8 * self.shortest - 2 * self.duration / self.frames:
+            raise self._too_short(run, f"has readings for {covered:.3g} s")
         return level, variance, np.array([1 - known[name].mean() for name in names]), origin
 
     def _converted(self, run: Run, index: int) -> np.ndarray:
@@ -130,17 +147,20 @@ class Layout:
         return np.clip(np.asarray(channel.values, float), -1e30, 1e30) * scale + offset
 
     def _origin(self, run: Run) -> float:
+        first, last = _extent(run, self.signals)
+        if last - first < 0.999 * self.shortest:
+            raise self._too_short(run, f"lasts {last - first:.3g} s")
         clock = common_clock([run[signal.name] for signal in self.signals])
-        length = clock[-1] - clock[0]
-        if length < 0.999 * self.shortest:
-            raise InputError(
-                f"{run.name} lasts {length:.3g} s, and this classifier needs at least {self.shortest:.3g} s. "
-                f"It learnt from runs of {self.duration:.3g} s."
-            )
-        if self.alignment is None or (self.sequenced and abs(length / self.duration - 1) < 0.02):
+        if self.alignment is None or (self.sequenced and abs(np.ptp(clock) / self.duration - 1) < 0.02):
             return float(clock[0])
         shift = self._shift(run)
         return float(clock[0] + (0 if self.sequenced and abs(shift) < 0.02 * self.duration else shift))
+
+    def _too_short(self, run: Run, fact: str) -> InputError:
+        return InputError(
+            f"{run.name} {fact}, and this classifier needs at least {self.shortest:.3g} s of the "
+            f"{self.duration:.3g} s that it learnt from. Check the log's time column and any --window."
+        )
 
     @property
     def _aligned_interval(self) -> float:

@@ -135,9 +135,9 @@ class Neural:
         return apply(self.network, network_inputs(departures, self.design["frames"]), "attention")
 
     def over_time(self, departures: np.ndarray) -> np.ndarray | None:
-        """The probabilities `[run, frame, class]` on the network's own frames."""
+        """The probabilities `[run, frame, class]` on its own frames. The temperature is the verdict's alone."""
         logits = apply(self.network, network_inputs(departures, self.design["frames"]), "over_time")
-        return None if logits is None else self.blend.probabilities(logits[..., None])
+        return None if logits is None else softmax(logits)
 
     def arrays(self) -> dict[str, np.ndarray]:
         leaves = jax.tree.leaves_with_path(self.network)

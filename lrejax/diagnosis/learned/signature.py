@@ -14,8 +14,8 @@ from lrejax.learning.blending import Blend
 from lrejax.learning.gaussians import Gaussians, Setting
 
 SETTINGS = tuple(Setting(ridge, own) for ridge in (1.0, 10.0, 100.0, 0.1, 1e-2, 1e-3) for own in (0.0, 1.0))
-USUAL_WEIGHTS = np.array([[2.0, 0.3], [2.0, 0.3], [6.0, 0.3], [3.0, 0.3]])
-"""Of each view's distance and volume, where no runs can be held out to set them."""
+USUAL_WEIGHTS = np.array([[2.0, 0.3, 0.3], [2.0, 0.3, 0.3], [6.0, 0.3, 0.3], [3.0, 0.3, 0.1]])
+"""Of each view's distance, volume and size, where no runs can be held out to set them."""
 
 FOLDS, ENOUGH_HELD_OUT, LEAST_HELD_OUT = 5, 800, 4
 UNKNOWN_RATE = 0.02
@@ -31,16 +31,20 @@ def folds_of(labels: np.ndarray, units: np.ndarray, seed: int) -> np.ndarray:
     return np.argsort(order)[units] % FOLDS
 
 
-def _scores(distances: np.ndarray, volumes: np.ndarray) -> np.ndarray:
-    """`[run, class, 2]`. The logarithm gives the Gaussian the heavy tails of Student's t."""
-    return -np.stack(np.broadcast_arrays(np.log(distances + 1), volumes / (1 + volumes.std())), axis=2)
+def _scores(distances: np.ndarray, volumes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`[run, class, 3]`. The logarithm gives the Gaussian the heavy tails of Student's t.
+
+    The last score keeps a good run from passing for a fault of no size.
+    """
+    smallness = -np.log(np.clip(2 * sizes, 0.1, 1))
+    return -np.stack(np.broadcast_arrays(np.log(distances + 1), volumes / (1 + volumes.std()), smallness), 2)
 
 
 def _held_out_scores(
     features: np.ndarray, labels: np.ndarray, good: int | None, parts: Sequence[tuple[np.ndarray, np.ndarray]]
 ) -> np.ndarray:
-    """`[setting, run, class, 2]` for the held-out runs of each (training, held-out) pair."""
-    scores = [np.empty((len(SETTINGS), 0, labels.max() + 1, 2))]
+    """`[setting, run, class, 3]` for the held-out runs of each (training, held-out) pair."""
+    scores = [np.empty((len(SETTINGS), 0, labels.max() + 1, 3))]
     for used, held in parts:
         models = Gaussians.fit_each(features[used], labels[used], good, SETTINGS)
         scores.append(np.array([_scores(*model.measure(features[held])) for model in models]))
@@ -102,7 +106,7 @@ class Signature:
         scores = np.concatenate(chosen, axis=2)
         blend = Blend.fit(scores, truth, USUAL_WEIGHTS.ravel(), np.where(classes == good, 3.0, 0.5))
         if len(rows) >= LEAST_HELD_OUT:
-            limits = _limits(-scores[np.arange(len(rows)), truth, ::2], truth, len(classes))
+            limits = _limits(-scores[np.arange(len(rows)), truth, ::3], truth, len(classes))
         else:
             limits = _limits_between_classes(models, views, labels)
         signature, probabilities = cls(tuple(models), blend, *limits), blend.probabilities(scores)
@@ -110,7 +114,7 @@ class Signature:
         return signature, HeldOut(rows, probabilities, unknown)
 
     def scores(self, views: Sequence[View]) -> np.ndarray:
-        """`[run, class, 2 × view]`, for `blend` and `strangeness`."""
+        """`[run, class, 3 × view]`, for `blend` and `strangeness`."""
         columns = []
         for model, (features, missing) in zip(self.models, views, strict=True):
             scores = _scores(*model.measure(features))
@@ -121,7 +125,7 @@ class Signature:
 
     def strangeness(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """How far beyond the limit each run lies from the class it is given. Above zero is unknown."""
-        distances = -scores[np.arange(len(labels)), labels, ::2]
+        distances = -scores[np.arange(len(labels)), labels, ::3]
         return _combined((distances - self.usual[labels]) / self.spread) - self.limit
 
 

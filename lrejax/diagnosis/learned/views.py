@@ -15,6 +15,9 @@ from lrejax.diagnosis.learned.layout import Traces
 
 NAMES = ("outline", "detail", "step", "texture")
 OUTLINE_BINS, TEXTURE_BINS, DETAIL_FEATURES = 10, 4, 1400
+OFFSET_WEIGHT = 0.15
+"""A steady offset counts for less: it is mostly bias and scatter, which a few runs could not show."""
+
 STEP_WINDOWS = (0, 1 / 50, 1 / 16, 1 / 6)
 """The edges of the windows after a step, as shares of the run."""
 
@@ -68,8 +71,10 @@ class Views:
         residuals, gaps = baseline.residuals(traces), np.isnan(traces.level).astype(float)
         runs, frames, channels = residuals.shape
 
+        levelled = residuals - (1 - OFFSET_WEIGHT) * residuals.mean(axis=1, keepdims=True)
+
         def course(bins: int) -> View:
-            features = pooled(residuals, bins) * np.sqrt(frames / min(bins, frames))
+            features = pooled(levelled, bins) * np.sqrt(frames / min(bins, frames))
             return View(features.reshape(runs, -1), pooled(gaps, bins).reshape(runs, -1) > 0)
 
         power = bridged(traces.variance / baseline.noise**2 + roughness(np.where(gaps, np.nan, residuals)))
