@@ -21,6 +21,8 @@ COMMANDS: tuple[str, ...] = (
     "inspect",
     "check",
     "watch",
+    "diagnose",
+    "plan",
     "train",
     "evaluate",
     "compare",

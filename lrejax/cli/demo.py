@@ -17,11 +17,14 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")] = Path("lrejax-demo"),
     as_json: JsonOption = False,
 ) -> None:
-    """Simulate firings of an engine, learn what is normal, check a faulty one and write a report."""
+    """Simulate firings of an engine, learn what is normal, then find and name a fault in one."""
     from lrejax.detection.check import check
     from lrejax.detection.detectors import fit
+    from lrejax.diagnosis.inversion.diagnoser import diagnose
     from lrejax.engine.fault_library import named_fault
-    from lrejax.report.check_report import write_check_report
+    from lrejax.report.check_report import add_check
+    from lrejax.report.diagnosis_report import add_diagnosis, headline
+    from lrejax.report.page import Page
     from lrejax.simulation.bench import engine_bench
     from lrejax.simulation.campaign import NORMAL, Campaign
     from lrejax.simulation.sensing import as_run
@@ -29,7 +32,7 @@ def command(
 
     out.mkdir(parents=True, exist_ok=True)
     note(f"Simulating {_GOOD} good firings of gas_generator, and one whose oxidiser pump loses 10% at 3 s.")
-    note("The first run compiles the engine, which takes about a minute.")
+    note("The first run compiles the engine, which takes a minute or two.")
     engine = open_engine("gas_generator")
     bench = engine_bench(engine)
     campaign = Campaign(
@@ -50,11 +53,20 @@ def command(
     result = check(faulty, detector)
     detector.save(out / "normal.npz")
     write_table(faulty, out / "faulty.csv")
-    write_check_report([result], out / "report.html")
+    note("Asking the engine's model which part it was.")
+    diagnosis = diagnose(faulty, engine)
+    page = Page(faulty.name, "Diagnosis and firing review")
+    add_diagnosis(page, diagnosis)
+    page.chapter("Review against the good firings")
+    add_check(page, result)
+    page.write(out / "report.html")
     if as_json:
-        print_json({"report": str(out / "report.html"), "runs": [result.to_json()]})
+        print_json(
+            {"report": str(out / "report.html"), "runs": [result.to_json()], "diagnosis": diagnosis.to_json()}
+        )
         return
     print(f"Verdict: {result.verdict}")
     for finding in result.findings:
         print(f"  {finding.start:.2f} to {finding.end:.2f} s: {finding.message}")
+    print(f"Diagnosis: {headline(diagnosis.hypotheses[0])}")
     print(f"Report: {out / 'report.html'}")

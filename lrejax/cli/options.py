@@ -15,6 +15,14 @@ SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help='Change a parameter: "fuel_tank.pressure=27 psi".'),
 ]
+InputOption = Annotated[
+    list[str] | None,
+    typer.Option("--input", metavar="PATH=CHANNEL", help="Drive a parameter with a channel."),
+]
+MatchOption = Annotated[
+    list[str] | None,
+    typer.Option("--match", metavar="PATH=CHANNEL", help="Compare an output with a channel of another name."),
+]
 
 
 def pairs(items: list[str] | None, option: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ class Hypothesis:
 
     Intervals hold 90%, and times are seconds on the log's clock. `look_alikes` are faults that these sensors
     cannot tell from this one, and `probability` is that of them all. A pair of faults has the lesser as
-    `second`.
+    `second`. A gradual fault takes `ramp` seconds to reach its size.
     """
 
     fault: str
@@ -25,6 +25,7 @@ class Hypothesis:
     onset_interval: tuple[float, float] | None = None
     look_alikes: tuple["Hypothesis", ...] = ()
     second: "Hypothesis | None" = None
+    ramp: float | None = None
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -1,5 +1,6 @@
 """One offline HTML page, built block by block. Whatever text it is given stays text."""
 
+import base64
 import importlib.resources
 import math
 import numbers
@@ -95,6 +96,9 @@ class Page:
         """A zoomable plotly figure. Its labels are shown as typed, with a newline for a line break."""
         self._has_figures = True
         self._add("figure", json=figure_json(figure), height=figure.layout.height or 380, caption=caption)
+
+    def drawing(self, svg: str, caption: str) -> None:
+        self._add("drawing", data=base64.b64encode(svg.encode()).decode(), caption=caption)
 
     def inputs(self, sources: Mapping[str, str]) -> None:
         """The section that ties a report to its files: each name with its SHA-256, as in `Run.sources`."""

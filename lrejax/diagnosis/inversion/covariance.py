@@ -1,0 +1,77 @@
+"""A Gaussian over a log's bins: a block for each channel, plus a few patterns that the channels share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+# A pattern that adds less than this to the variance along it is not worth carrying.
+_NEGLIGIBLE = 1e-4
+
+
+def _flat(array: np.ndarray) -> np.ndarray:
+    return array.reshape(*array.shape[:-2], array.shape[-2] * array.shape[-1])
+
+
+def inner(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Sums over channels and bins, for each pair along the first axes."""
+    return _flat(left) @ _flat(right).T
+
+
+def combined(weights: np.ndarray, patterns: np.ndarray) -> np.ndarray:
+    return np.tensordot(weights, patterns, 1)
+
+
+def by_channel(pattern: np.ndarray) -> np.ndarray:
+    """One pattern for each channel, which is zero in the others."""
+    return np.eye(len(pattern))[:, :, None] * pattern
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """Its inverse is `blocks`, of shape (channels, bins, bins), less the outer product of each `absorbed`.
+
+    A residual or a pattern has shape (channels, bins).
+    """
+
+    blocks: np.ndarray
+    absorbed: np.ndarray
+    log_determinant: float
+
+    @classmethod
+    def of_channels(cls, covariances: np.ndarray) -> "Covariance":
+        nothing = np.zeros((0, *covariances.shape[:2]))
+        return cls(np.linalg.inv(covariances), nothing, float(np.linalg.slogdet(covariances)[1].sum()))
+
+    def solve(self, patterns: np.ndarray) -> np.ndarray:
+        stack = patterns.reshape(-1, *self.blocks.shape[:2])
+        within = (stack.swapaxes(0, 1) @ self.blocks).swapaxes(0, 1)
+        return (within - combined(inner(stack, self.absorbed), self.absorbed)).reshape(patterns.shape)
+
+    def plus(self, patterns: np.ndarray) -> "Covariance":
+        """With each of these patterns added, times a standard normal number of its own."""
+        solved = self.solve(patterns)
+        strengths, directions = np.linalg.eigh(inner(patterns, solved))
+        kept = strengths > _NEGLIGIBLE
+        absorbed = combined((directions[:, kept] / np.sqrt(1 + strengths[kept])).T, solved)
+        growth = float(np.log1p(strengths[kept]).sum())
+        return Covariance(
+            self.blocks, np.concatenate([self.absorbed, absorbed]), self.log_determinant + growth
+        )
+
+    def log_likelihood(self, residual: np.ndarray) -> float:
+        return -0.5 * (float(inner(residual, self.solve(residual))) + self.log_determinant)
+
+    def regress(self, residual: np.ndarray, patterns: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The log-likelihood under `plus(patterns)`, and the posterior mean and covariance of the numbers."""
+        solved = self.solve(patterns)
+        factor = np.linalg.cholesky(np.eye(len(patterns)) + inner(patterns, solved))
+        root = solve_triangular(factor, np.eye(len(patterns)), lower=True)
+        scores = root @ inner(solved, residual)
+        gain = 0.5 * scores @ scores - np.log(np.diag(factor)).sum()
+        return self.log_likelihood(residual) + float(gain), root.T @ scores, root.T @ root
+
+    def within_channels(self) -> np.ndarray:
+        """The diagonal blocks of the inverse."""
+        absorbed = self.absorbed.swapaxes(0, 1)
+        return self.blocks - absorbed.swapaxes(1, 2) @ absorbed

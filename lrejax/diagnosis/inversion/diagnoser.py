@@ -1,0 +1,163 @@
+"""`diagnose`: which part, how badly and since when, or only a sensor."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from lrejax.diagnosis.hypothesis import UNKNOWN, Hypothesis
+from lrejax.diagnosis.inversion.allowances import Belief
+from lrejax.diagnosis.inversion.baseline import Baseline, Curve
+from lrejax.diagnosis.inversion.observation import Observation
+from lrejax.diagnosis.inversion.preparation import Preparation
+from lrejax.diagnosis.inversion.ranking import rank, with_glitches
+from lrejax.diagnosis.inversion.result import Diagnosis
+from lrejax.diagnosis.inversion.search import Search, search
+from lrejax.diagnosis.inversion.signatures import searched_faults
+from lrejax.engine.definition import at
+from lrejax.engine.engine import Engine
+from lrejax.engine.vehicle import VehicleDesign
+from lrejax.errors import InputError, SolveError
+from lrejax.telemetry.run import Run
+
+MOST_GOOD = 20
+# A model that misses half of the channels by this share does not fit.
+_UNFIT = 0.1
+# An engine with so many allowances at their reach is far from its file, and gets wider ones.
+_STRAINED, _WIDE = 3, 5.0
+_FAR = (
+    "From the start this engine differs from its model by more than units do, and no one fault explains it. "
+    "Calibrate the engine's file, or give good firings of this unit."
+)
+_RUNNING = "The engine is already running as the log opens, so the model holds its commands steady."
+
+
+class Diagnoser:
+    """`diagnose` for many logs of one unit: what they share is worked out once."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        good: Iterable[Run] = (),
+        *,
+        inputs: Mapping[str, str] | None = None,
+        match: Mapping[str, str] | None = None,
+    ) -> None:
+        if isinstance(engine.design, VehicleDesign):
+            raise InputError(f"{engine.name} is a vehicle. Diagnose with the file of its engine.")
+        self.engine, self._good = engine, [good] if isinstance(good, Run) else list(good)
+        if len(self._good) > MOST_GOOD:
+            raise InputError(f"Give at most {MOST_GOOD} good firings. A few of the latest are enough.")
+        self._preparation = Preparation(engine, inputs or {}, match or {})
+        self._lessons: dict[tuple, tuple[Belief | None, list[Curve]]] = {}
+
+    def diagnose(self, run: Run, exclude: Collection[str] = ()) -> Diagnosis:
+        with at(run.name):
+            observation = self._preparation.observe(run)
+        lessons = self._learn(observation)
+        found = self._search(observation, lessons, 1.0, exclude)
+        if is_far := _is_far(found):
+            found = self._search(observation, lessons, _WIDE, exclude)
+        before = np.inf if found.is_explained else found.leftover.onset
+        _require_fit(run, found.baseline, found.best.explanation.readings, before)
+        hypotheses = rank(found)
+        notes = [*observation.notes, *[_RUNNING] * (observation.start == "steady"), *[_FAR] * is_far]
+        if is_far:
+            hypotheses = _never_sound(hypotheses)
+        notes += [f"The samples alone show {glitch.fault}." for glitch in observation.glitches[1:]]
+        return Diagnosis(
+            run, self.engine, with_glitches(hypotheses, observation.glitches), tuple(notes), found
+        )
+
+    def _search(
+        self,
+        observation: Observation,
+        lessons: tuple[Belief | None, list[Curve]],
+        breadth: float,
+        exclude: Collection[str],
+    ) -> Search:
+        baseline = self._preparation.baseline(observation, *lessons, breadth=breadth)
+        return search(baseline, searched_faults(baseline.twin, exclude))
+
+    def _learn(self, suspect: Observation) -> tuple[Belief | None, list[Curve]]:
+        """What the good firings teach, in the channels of this log."""
+        if (key := (suspect.sensors, suspect.start, *suspect.inputs)) not in self._lessons:
+            belief, habits = None, []
+            for run in self._good:
+                with at(run.name):
+                    observation = self._preparation.observe(run, [sensor.path for sensor in suspect.sensors])
+                    _require_alike(observation, suspect)
+                breadth = _WIDE if belief is None else 1.0
+                baseline = self._preparation.baseline(observation, belief, [], True, breadth)
+                _require_fit(run, baseline, baseline.readings, np.inf)
+                belief, habit = baseline.learnt()
+                # Without a start, nothing lines one firing's times up with another's.
+                habits += [habit] * (suspect.start == "rest")
+            self._lessons[key] = belief, habits
+        return self._lessons[key]
+
+
+def _require_alike(good: Observation, suspect: Observation) -> None:
+    if lacking := [signal.channel for signal in suspect.signals if signal.sensor not in good.sensors]:
+        raise InputError(
+            f"This good firing has no usable {', '.join(lacking)}. Leave out it, or the channel."
+        )
+    if good.start != suspect.start or good.inputs.keys() != suspect.inputs.keys():
+        raise InputError(
+            "A good firing needs the same inputs as the log under diagnosis, and both must start either "
+            "before ignition or after it."
+        )
+
+
+def _is_far(found: Search) -> bool:
+    baseline = found.baseline
+    moved = np.abs(baseline.tuned(found.best.residual) - baseline.belief.mean)[: baseline.point.size]
+    strained = (
+        np.abs(baseline.point - baseline.belief.mean[: moved.size])
+        > 0.99 * baseline.allowances.reach[: moved.size]
+    )
+    return bool(np.sum(strained & (moved > 1.5 * baseline.allowances.reach[: moved.size])) >= _STRAINED)
+
+
+def _never_sound(hypotheses: tuple[Hypothesis, ...]) -> tuple[Hypothesis, ...]:
+    vague = [h for h in hypotheses if h.kind in ("none", "unknown")]
+    if not vague:
+        return hypotheses
+    unknown = replace(vague[0], fault=UNKNOWN, kind="unknown", probability=sum(h.probability for h in vague))
+    return tuple(sorted([unknown, *(h for h in hypotheses if h not in vague)], key=lambda h: -h.probability))
+
+
+def _require_fit(run: Run, baseline: Baseline, readings: np.ndarray, before: float) -> None:
+    """Up to the time `before`, if the engine had by then run for a tenth of its time."""
+    bins = baseline.bins
+    early = bins.edges[1:] <= before
+    running = bins.widths * (baseline.power > 0.5)
+    weights = bins.counts * (early if running @ early > 0.1 * running.sum() else 1)
+    errors = np.sqrt(
+        np.sum(weights * (readings - bins.means) ** 2, 1) / np.sum(weights * bins.means**2, 1).clip(1e-12)
+    )
+    if 2 * np.sum(errors > _UNFIT) >= errors.size:
+        worst = bins.observation.signals[int(np.argmax(errors))].channel
+        raise SolveError(
+            f"{baseline.twin.engine.name} cannot be fitted to {run.name}, with or without a fault: it is "
+            f"{np.median(errors):.0%} off in a typical channel, and worst in {worst}. Check the "
+            "channels' units, the engine's file and its schedules, or calibrate it first."
+        )
+
+
+def diagnose(
+    run: Run,
+    engine: Engine,
+    good: Iterable[Run] = (),
+    *,
+    inputs: Mapping[str, str] | None = None,
+    match: Mapping[str, str] | None = None,
+    exclude: Collection[str] = (),
+) -> Diagnosis:
+    """Which of the engine's faults, or of its sensors', explains a log.
+
+    The model is first tuned to this unit, on its `good` firings and on the log before the fault. `inputs` and
+    `match` give a channel's name by the path that it drives or measures, as in `calibrate`. Faults named in
+    `exclude` are not tried. A log that the model cannot fit at all raises `SolveError`.
+    """
+    return Diagnoser(engine, good, inputs=inputs, match=match).diagnose(run, exclude)

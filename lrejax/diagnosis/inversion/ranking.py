@@ -1,0 +1,107 @@
+"""Weighed explanations as hypotheses, with the faults that the log cannot tell apart in groups."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from lrejax.diagnosis.hypothesis import NONE, UNKNOWN, Hypothesis
+from lrejax.diagnosis.inversion.covariance import inner
+from lrejax.diagnosis.inversion.refitting import SIZE_ERROR, Fit
+from lrejax.diagnosis.inversion.search import Search
+from lrejax.diagnosis.inversion.signatures import size_range
+from lrejax.diagnosis.inversion.twin import ALWAYS, SUDDEN
+
+# Faults are a group if their effects have this cosine, and the odds between them are shorter than this.
+_ALIKE, GROUP_ODDS = 0.7, 20
+# A late command is not told from the usual scatter of the others to better than this (s).
+_DELAY_ERROR = 0.012
+_NINETY, _LEAST_SHOWN = 1.645, 1e-3
+
+
+def _fault(fit: Fit, place: int, probability: float, origin: float) -> Hypothesis:
+    name, fault, size, onset, ramp = fit.suspects[place]
+    spreads = fit.explanation.leads[place].spreads
+    model_error = (
+        _DELAY_ERROR if fault.path.endswith(".delay") else SIZE_ERROR * size * (fault.kind == "hardware")
+    )
+    error = _NINETY * float(np.linalg.norm([fit.errors[place, "size"], spreads[0], model_error]))
+    low, size, high = np.clip([size - error, size, size + error], *size_range(fault)).tolist()
+    if fault.kind == "sensor" and ramp > SUDDEN:
+        name = f"{name.removesuffix('.bias')}.drift"
+    hypothesis = Hypothesis(
+        name, "sensor" if fault.kind == "sensor" else "hardware", probability, size, (low, high)
+    )
+    if onset == ALWAYS:
+        return hypothesis
+    onset, error = float(onset + origin), _NINETY * float(np.hypot(fit.errors[place, "onset"], spreads[1]))
+    return replace(
+        hypothesis,
+        onset=onset,
+        onset_interval=(onset - error, onset + error),
+        ramp=float(ramp) if ramp > SUDDEN else None,
+    )
+
+
+def _hypothesis(fit: Fit, probability: float, origin: float) -> Hypothesis:
+    if not fit.suspects:
+        return Hypothesis(NONE, "none", probability)
+    first, *others = (_fault(fit, place, probability, origin) for place in range(len(fit.suspects)))
+    return replace(first, second=others[0]) if others else first
+
+
+def rank(search: Search) -> tuple[Hypothesis, ...]:
+    """Best first, down to one chance in a thousand."""
+    origin, total = (
+        search.baseline.bins.observation.origin,
+        logsumexp([*search.odds.values(), search.unknown]),
+    )
+    # The courses of one fault are one hypothesis, told by the likeliest of them.
+    by_faults: dict[frozenset[str], tuple[Fit, float]] = {}
+    for fit in sorted(search.odds, key=lambda fit: -search.odds[fit]):
+        key = frozenset(suspect.name for suspect in fit.suspects)
+        likeliest, probability = by_faults.get(key, (fit, 0.0))
+        by_faults[key] = (likeliest, probability + float(np.exp(search.odds[fit] - total)))
+    waiting = sorted(by_faults.values(), key=lambda pair: -pair[1])
+
+    onset, error = search.leftover.onset + origin, _NINETY * search.leftover.spread
+    chance = float(np.exp(search.unknown - total))
+    hypotheses = [
+        Hypothesis(UNKNOWN, "unknown", chance, onset=onset, onset_interval=(onset - error, onset + error))
+    ]
+    while waiting:
+        leader, most = waiting[0]
+        group = [
+            pair
+            for pair in waiting
+            if pair[0] is leader or (GROUP_ODDS * pair[1] > most and _alike(search, leader, pair[0]))
+        ]
+        waiting = [pair for pair in waiting if pair not in group]
+        first, *others = (_hypothesis(fit, probability, origin) for fit, probability in group)
+        hypotheses.append(
+            replace(first, probability=sum(pair[1] for pair in group), look_alikes=tuple(others))
+        )
+    return tuple(
+        sorted((h for h in hypotheses if h.probability >= _LEAST_SHOWN), key=lambda h: -h.probability)
+    )
+
+
+def _alike(search: Search, one: Fit, other: Fit) -> bool:
+    effects = np.stack([one.effect, other.effect])
+    products = inner(effects, search.baseline.covariance.solve(effects))
+    return bool(products[0, 1] > _ALIKE * np.sqrt(abs(products[0, 0] * products[1, 1])))
+
+
+def with_glitches(hypotheses: Sequence[Hypothesis], glitches: Sequence[Hypothesis]) -> tuple[Hypothesis, ...]:
+    """A glitch is certain, so it takes the place of "none", and stands second to any other fault."""
+    if not glitches:
+        return tuple(hypotheses)
+    first, *others = sorted(glitches, key=lambda glitch: not glitch.fault.endswith(".freeze"))
+    alone = replace(first, second=others[0] if others else None)
+    return tuple(
+        replace(alone, probability=h.probability)
+        if h.kind == "none"
+        else replace(h, second=h.second or first)
+        for h in hypotheses
+    )
