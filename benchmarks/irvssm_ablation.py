@@ -19,7 +19,7 @@ from lrejax.runtime import keep_compilations
 # The length of a subsequence and the size of z.
 PRESETS = {"mainstage": (25, 5), "mainstage_48": (20, 8)}
 NETWORKS = ("dssm", "dssm-a", "dssm-nl", "irvssm")
-SUBSEQUENCES, CLASSES, SEEDS, EPOCHS = 2000, 5, 5, 20
+SUBSEQUENCES, CLASSES, SEEDS, EPOCHS = 1200, 5, 5, 15
 
 
 @functools.cache

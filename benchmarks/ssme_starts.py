@@ -100,7 +100,7 @@ if __name__ == "__main__":
     for part in sys.argv[1:] or ("table", "small", "unknown"):
         if part == "table":
             names = ("signature", "attention-bilstm", "cnn-svm", "cnn", "cnn-lstm")
-            table(part, (*names, *PEERS, "irvssm"), 10)
+            table(part, (*names, *PEERS), 10)
         elif part == "small":
             table(part, ("signature", "attention-bilstm", *PEERS), 5)
         else:

@@ -86,8 +86,9 @@ def departure_map(result: Classification) -> go.Figure:
 
 def attention_map(result: Classification) -> go.Figure:
     assert result.attention is not None
-    cells = len(result.time) * len(result.attention)
-    return _map(result, {name: cells * x for name, x in result.attention.items()}, colorscale=_BLUES, zmin=0)
+    even = np.mean(list(result.attention.values()))
+    shares = {name: weights / even for name, weights in result.attention.items()}
+    return _map(result, shares, colorscale=_BLUES, zmin=0, zmax=np.max(list(shares.values())))
 
 
 def over_time(result: Classification) -> go.Figure:

@@ -20,7 +20,11 @@ from lrejax.storage import PathLike
 
 FRAMES, STATE_SPACE_FRAMES, BATCH = 60, 40, 32
 INPUT_NOISE = 0.3
-_COMPARISONS = {"cnn": networks.Cnn, "cnn-svm": networks.CnnSvm, "cnn-lstm": networks.CnnThenLstm}
+_COMPARISONS: dict[str, Callable[..., Network]] = {
+    "cnn": networks.Cnn,
+    "cnn-svm": networks.CnnSvm,
+    "cnn-lstm": networks.CnnThenLstm,
+}
 
 
 def design_of(name: str, settings: Settings, frames: int, duration: float) -> dict[str, int]:
@@ -135,7 +139,7 @@ class Neural:
         return apply(self.network, network_inputs(departures, self.design["frames"]), "attention")
 
     def over_time(self, departures: np.ndarray) -> np.ndarray | None:
-        """The probabilities `[run, frame, class]` on its own frames. The temperature is the verdict's alone."""
+        """The probabilities `[run, frame, class]` on its own frames, with no temperature."""
         logits = apply(self.network, network_inputs(departures, self.design["frames"]), "over_time")
         return None if logits is None else softmax(logits)
 

@@ -53,7 +53,8 @@ def train(
     kept = [index for index, run in enumerate(runs) if id(run) in identities]
     if lost := set(names) - {names[index] for index in kept}:
         raise InputError(f"No run of {', '.join(sorted(lost))} is left to learn from. {' '.join(notes[:2])}")
-    runs, names, groups, times = ([each[index] for index in kept] for each in (runs, names, groups, times))
+    runs, names = usable, [names[index] for index in kept]
+    groups, times = ([each[index] for index in kept] for each in (groups, times))
     classes = _classes(names)
     targets, good = np.array([classes.index(name) for name in names]), 0 if NONE in classes else None
 
