@@ -23,8 +23,8 @@ from lrejax.telemetry.run import Run
 MOST_GOOD = 20
 # A model that misses half of the channels by this share does not fit.
 _UNFIT = 0.1
-# An engine with so many allowances at their reach is far from its file, and gets wider ones.
-_STRAINED, _WIDE = 3, 5.0
+# An engine is far from its file if the squares of its stray allowances sum to this. It then gets wider ones.
+_STRAY, _STRAINED, _WIDE = 3.0, 30.0, 5.0
 _FAR = (
     "From the start this engine differs from its model by more than units do, and no one fault explains it. "
     "Calibrate the engine's file, or give good firings of this unit."
@@ -58,10 +58,13 @@ class Diagnoser:
         found = self._search(observation, lessons, 1.0, exclude)
         if is_far := _is_far(found):
             found = self._search(observation, lessons, _WIDE, exclude)
+            is_far = _is_far(found)
         before = np.inf if found.is_explained else found.leftover.onset
         _require_fit(run, found.baseline, found.best.explanation.readings, before)
         hypotheses = rank(found)
         notes = [*observation.notes, *[_RUNNING] * (observation.start == "steady"), *[_FAR] * is_far]
+        if found.at_once:
+            notes.append(f"{' and '.join(found.at_once)} would explain it, if they came at the same moment.")
         if is_far:
             hypotheses = _never_sound(hypotheses)
         notes += [f"The samples alone show {glitch.fault}." for glitch in observation.glitches[1:]]
@@ -111,12 +114,9 @@ def _require_alike(good: Observation, suspect: Observation) -> None:
 
 def _is_far(found: Search) -> bool:
     baseline = found.baseline
-    moved = np.abs(baseline.tuned(found.best.residual) - baseline.belief.mean)[: baseline.point.size]
-    strained = (
-        np.abs(baseline.point - baseline.belief.mean[: moved.size])
-        > 0.99 * baseline.allowances.reach[: moved.size]
-    )
-    return bool(np.sum(strained & (moved > 1.5 * baseline.allowances.reach[: moved.size])) >= _STRAINED)
+    residual = found.best.residual if found.is_explained else baseline.sound_part
+    moved = np.abs(baseline.tuned(residual) - baseline.belief.mean)
+    return bool(np.sum(moved[moved > _STRAY] ** 2) > _STRAINED)
 
 
 def _never_sound(hypotheses: tuple[Hypothesis, ...]) -> tuple[Hypothesis, ...]:

@@ -8,13 +8,15 @@ from scipy.special import logsumexp
 
 from lrejax.diagnosis.hypothesis import NONE, UNKNOWN, Hypothesis
 from lrejax.diagnosis.inversion.covariance import inner
-from lrejax.diagnosis.inversion.refitting import SIZE_ERROR, Fit
+from lrejax.diagnosis.inversion.refitting import Fit
 from lrejax.diagnosis.inversion.search import Search
 from lrejax.diagnosis.inversion.signatures import size_range
 from lrejax.diagnosis.inversion.twin import ALWAYS, SUDDEN
 
 # Faults are a group if their effects have this cosine, and the odds between them are shorter than this.
 _ALIKE, GROUP_ODDS = 0.7, 20
+# The model's errors shift a size by a share of itself, and by more as the engine leaves its design point.
+_SIZE_ERROR = (0.015, 0.15)
 # A late command is not told from the usual scatter of the others to better than this (s).
 _DELAY_ERROR = 0.012
 _NINETY, _LEAST_SHOWN = 1.645, 1e-3
@@ -23,9 +25,8 @@ _NINETY, _LEAST_SHOWN = 1.645, 1e-3
 def _fault(fit: Fit, place: int, probability: float, origin: float) -> Hypothesis:
     name, fault, size, onset, ramp = fit.suspects[place]
     spreads = fit.explanation.leads[place].spreads
-    model_error = (
-        _DELAY_ERROR if fault.path.endswith(".delay") else SIZE_ERROR * size * (fault.kind == "hardware")
-    )
+    model_error = size * np.hypot(_SIZE_ERROR[0], _SIZE_ERROR[1] * size) * (fault.kind == "hardware")
+    model_error = _DELAY_ERROR if fault.path.endswith(".delay") else model_error
     error = _NINETY * float(np.linalg.norm([fit.errors[place, "size"], spreads[0], model_error]))
     low, size, high = np.clip([size - error, size, size + error], *size_range(fault)).tolist()
     if fault.kind == "sensor" and ramp > SUDDEN:

@@ -12,15 +12,15 @@ from lrejax.diagnosis.inversion.screening import Lead, size_cost
 from lrejax.diagnosis.inversion.signatures import size_range
 from lrejax.diagnosis.inversion.twin import ALWAYS, SUDDEN, Suspect
 
-# A model that is a few percent off is also off in what a fault does: by a share of it in each channel, by a
-# share of its usual effect in any channel, and in its size as a whole.
-OWN_ERROR, CROSS_ERROR, SIZE_ERROR = 0.03, 0.003, 0.02
+# A model that is a few percent off is also off in what a fault does: by a share of it in each channel, and
+# by a share of its usual effect in any channel.
+OWN_ERROR, CROSS_ERROR = 0.03, 0.003
 _SMALLEST = 1e-3
 # A ramp that takes less than this share of the log is a step.
 _BRIEF = 0.04
 # Before anything more is looked for, an explanation may be off by this many times the usual, and the
 # allowances may have changed by this many deviations for each unit of its usual effect.
-_LENIENCE, _COUPLING = 2.0, 4.0
+_LENIENCE, _COUPLINGS = 2.0, (4.0, 10.0)
 _MOST_ROUNDS, _KEPT, _CLOSE = 5, 12, 8.0
 Variable = tuple[int, str, float]
 
@@ -228,12 +228,13 @@ def rescattered(baseline: Baseline, best: Explanation) -> Baseline:
 def leftover(baseline: Baseline, fit: Fit) -> Event:
     """What departs from this explanation, beyond generous errors of its own."""
     residual = baseline.residual(fit.explanation.readings, fit.explanation.point)
-    patterns = [_LENIENCE * fit.patterns]
-    if any(suspect.fault.kind == "hardware" for suspect in fit.suspects):
-        patterns.append(_COUPLING * _usual(fit.effect) * baseline.slopes[: baseline.allowances.simulated])
-    return find_event(
-        baseline.bins, baseline.covariance.plus(np.concatenate(patterns)), residual, baseline.power
-    )
+    covariance = baseline.covariance.plus(_LENIENCE * fit.patterns)
+    if all(suspect.fault.kind == "sensor" for suspect in fit.suspects):
+        return find_event(baseline.bins, covariance, residual, baseline.power)
+    coupled = _usual(fit.effect) * baseline.slopes[: baseline.allowances.simulated]
+    options = [covariance.plus(coupling * coupled) for coupling in _COUPLINGS]
+    likeliest = max(options, key=lambda option: option.log_likelihood(residual))
+    return find_event(baseline.bins, likeliest, residual, baseline.power)
 
 
 def _course(fit: Fit) -> frozenset:

@@ -1,7 +1,7 @@
 """From a baseline to weighed explanations: single faults, then pairs if something is left over."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,16 +26,20 @@ _ODDS, UNKNOWN_ODDS = {"hardware": 0.06, "sensor": 0.03}, 0.01
 _SHARE, _SLACK, _MOST_LEADS = 0.2, 8.0, 79
 _HOPELESS = -4.0
 _TRIAL_SIZE, _DELAYS = 0.05, (0.03, 0.06, 0.1, 0.15, 0.25)
-_FIRSTS, _SECONDS = 4, 2
+_FIRSTS, _SECONDS, _ONE_MOMENT = 4, 2, 0.02
 
 
 @dataclass(frozen=True)
 class Search:
-    """`odds` are logs of posterior odds, up to a constant. `leftover` is what the best fit leaves."""
+    """`odds` are logs of posterior odds, up to a constant. `leftover` is what the best fit leaves.
+
+    `at_once` names two faults that would explain it only by coinciding.
+    """
 
     baseline: Baseline
     odds: dict[Fit, float]
     leftover: Event
+    at_once: tuple[str, ...] = ()
 
     @property
     def best(self) -> Fit:
@@ -158,6 +162,12 @@ def _extended(found: Search, more: list[Explanation], priors: dict[str, float]) 
     return _concluded(baseline, refitted, priors)
 
 
+def _coincide(found: Search) -> bool:
+    """Two faults that come at one moment are more likely one that the library lacks."""
+    onsets = [suspect.onset for suspect in found.best.suspects]
+    return len(onsets) == 2 and np.ptp(onsets) < _ONE_MOMENT * found.baseline.bins.duration
+
+
 def search(baseline: Baseline, library: Library) -> Search:
     kinds = Counter(fault.kind for fault in library.values())
     priors = {name: float(np.log(_ODDS[fault.kind] / kinds[fault.kind])) for name, fault in library.items()}
@@ -173,5 +183,8 @@ def search(baseline: Baseline, library: Library) -> Search:
         found = _extended(found, run_roughly(found.baseline, overlooked), priors)
     if not found.is_explained and found.best.suspects and (pairs := _pairs(found, library)):
         paired = _extended(found, pairs, priors)
-        return paired if paired.is_explained else found
+        if paired.is_explained and _coincide(paired):
+            return replace(found, at_once=tuple(suspect.name for suspect in paired.best.suspects))
+        if paired.is_explained:
+            return paired
     return found

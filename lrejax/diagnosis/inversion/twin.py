@@ -23,6 +23,8 @@ from lrejax.solvers.chunking import on_cpu
 # Every call has this many times, faults and trials, so that no log compiles again for its length.
 POINTS, SLOTS = 512, 2
 _CPU_WIDTH, _GPU_WIDTH = 40, 512
+# A trial that surges would hold up its whole batch. A fault in a steady mainstage takes about 100 steps.
+_MAINSTAGE_STEPS = 700
 # The onset of a fault that was there before the log, and the ramp of a sudden one (s).
 ALWAYS, SUDDEN = -1e4, 0.01
 Lines = Mapping[str, tuple[np.ndarray, np.ndarray]]
@@ -56,8 +58,16 @@ def _firing(design: Design, sensors: tuple[Sensor, ...], start: Any) -> Callable
 
     def fire(values: Any, faults: tuple[Fault, ...], times: Any, schedules: Any, inputs: Any) -> Any:
         engine = Engine(dict(zip(design.parameters, values, strict=True)), schedules, design)
+        most = _MAINSTAGE_STEPS if start == "steady" and not inputs else None
         firing = simulate(
-            engine, times, faults=faults, inputs=inputs, start=start, outputs=paths, redlines=False
+            engine,
+            times,
+            faults=faults,
+            inputs=inputs,
+            start=start,
+            outputs=paths,
+            max_steps=most,
+            redlines=False,
         )
         return lagged(times, jnp.stack([firing[path] for path in paths], axis=1), lags).T, firing.status
 

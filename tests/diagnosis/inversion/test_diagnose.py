@@ -1,0 +1,175 @@
+"""The firings come from a unit that differs from the file which diagnoses them."""
+
+import dataclasses
+import json
+
+import jax
+import numpy as np
+import pytest
+
+import lrejax
+from lrejax.telemetry.export import write_table
+
+ENGINE = lrejax.load_engine("pressure_fed")
+UNIT = ENGINE.set(
+    {"ox_injector.area": "3.3 mm^2", "fuel_injector.area": "1.17 mm^2", "chamber.efficiency": 0.9}
+    | {"nozzle.throat_area": "224 mm^2", "chamber.wall_conductance": "0.25 W/K", "ox_valve.delay": "6 ms"}
+)
+NOTHING = ("ox_line.blockage", 0.0, 0.0)
+
+
+def fire(*faults, seed=0, tank=(1, 1, 1, 1), unit=UNIT, **shape):
+    """`tank` throttles the engine, by its oxidiser's pressure."""
+    made = [lrejax.named_fault(ENGINE, *fault, **shape) for fault in (*faults, NOTHING, NOTHING)[:2]]
+    firing = lrejax.simulate(unit.schedule("ox_tank.pressure", [1.5, 2, 2.8, 3.3], tank), faults=made)
+    return lrejax.measure(ENGINE, firing, key=jax.random.key(seed))
+
+
+def changed(run, name, change):
+    channel = dataclasses.replace(run[name], values=change(run[name].time, run[name].values.copy()))
+    return dataclasses.replace(run, channels={**run.channels, name: channel})
+
+
+def group(hypothesis):
+    return {member.fault: member for member in (hypothesis, *hypothesis.look_alikes)}
+
+
+@pytest.mark.parametrize(
+    ("fault", "size", "kind"),
+    [
+        ("ox_injector.blockage", 0.12, "hardware"),
+        ("nozzle.throat_erosion", 0.06, "hardware"),
+        ("chamber.poor_combustion", 0.05, "hardware"),
+        ("chamber.pressure.bias", -0.04, "sensor"),
+        ("ox_line.flow.gain", 0.1, "sensor"),
+    ],
+)
+def test_it_names_the_fault_its_size_and_its_onset(fault, size, kind):
+    best = lrejax.diagnose(fire((fault, size, 2.3)), ENGINE).hypotheses[0]
+    found = group(best)[fault]
+    assert (best.kind, best.second) == (kind, None)
+    assert best.probability > 0.9
+    assert found.size == pytest.approx(size, rel=0.1)
+    assert found.size_interval[0] < found.size < found.size_interval[1]
+    assert found.onset == pytest.approx(2.3, abs=0.05)
+
+
+def test_a_sound_firing_has_no_fault_even_when_throttled_and_on_another_clock():
+    run = fire(tank=(1, 0.8, 0.8, 1))
+    later = [dataclasses.replace(channel, time=channel.time + 2651) for channel in run.channels.values()]
+    assert lrejax.diagnose(lrejax.Run.from_channels("later", later), ENGINE).hypotheses[0].kind == "none"
+
+
+def test_slow_erosion_is_told_as_a_ramp():
+    best = lrejax.diagnose(fire(("nozzle.throat_erosion", 0.15, 1.5), ramp=2.0), ENGINE).hypotheses[0]
+    assert best.fault == "nozzle.throat_erosion"
+    assert (best.size, best.onset, best.ramp) == pytest.approx((0.15, 1.5, 2.0), rel=0.12)
+
+
+def test_faults_that_the_sensors_cannot_tell_apart_are_one_group():
+    best = lrejax.diagnose(fire(("ox_valve.blockage", 0.4, 2.0)), ENGINE).hypotheses[0]
+    assert {"ox_valve.blockage", "ox_valve.stays_shut"} <= group(best).keys()
+
+
+def test_a_fault_that_is_not_in_the_library_is_unknown():
+    run = fire(("nozzle.throat_erosion", 0.15, 2.0))
+    best = lrejax.diagnose(run, ENGINE, exclude=["nozzle.throat_erosion"]).hypotheses[0]
+    assert best.kind == "unknown"
+    assert best.onset == pytest.approx(2.0, abs=0.1)
+
+
+def test_two_faults_are_a_pair():
+    faults = ("fuel_injector.blockage", 0.15, 1.8), ("nozzle.throat_erosion", 0.08, 3.0)
+    best = lrejax.diagnose(fire(*faults), ENGINE).hypotheses[0]
+    pair = sorted((best, best.second), key=lambda hypothesis: hypothesis.onset)
+    assert [
+        (h.fault, pytest.approx(h.size, rel=0.15), pytest.approx(h.onset, abs=0.06)) for h in pair
+    ] == list(faults)
+
+
+def test_good_firings_reveal_a_fault_that_was_there_from_the_start():
+    worn = fire(seed=5, unit=UNIT.set({"nozzle.throat_area": 1.06 * UNIT["nozzle.throat_area"]}))
+    diagnoser = lrejax.Diagnoser(ENGINE, [fire(seed=seed) for seed in (1, 2)])
+    best = diagnoser.diagnose(worn).hypotheses[0]
+    assert (best.fault, best.onset) == ("nozzle.throat_erosion", None)
+    assert best.size == pytest.approx(0.06, abs=0.015)
+    assert diagnoser.diagnose(fire(seed=6)).hypotheses[0].kind == "none"
+
+
+@pytest.mark.parametrize(("mode", "size"), [("freeze", 1.0), ("dropout", 0.2), ("spikes", 0.1)])
+def test_glitches_are_sensor_faults(mode, size):
+    best = lrejax.diagnose(fire((f"thrust.{mode}", size, 1.2), seed=3), ENGINE).hypotheses[0]
+    assert (best.fault, best.kind) == (f"thrust.{mode}", "sensor")
+    assert best.size == pytest.approx(size, rel=0.25)
+
+
+def test_the_residuals_hide_throttling_from_a_detector_but_not_a_fault():
+    diagnoser = lrejax.Diagnoser(ENGINE)
+    good = [fire(seed=seed) for seed in range(5)]
+    throttled, faulty = (
+        fire(seed=8, tank=(1, 0.8, 0.8, 1)),
+        fire(("fuel_injector.blockage", 0.1, 2.5), seed=9),
+    )
+    assert lrejax.fit(good).check(throttled).findings
+    detector = lrejax.fit([diagnoser.diagnose(run).residuals for run in good])
+    assert not detector.check(diagnoser.diagnose(throttled).residuals).findings
+    assert detector.check(diagnoser.diagnose(faulty).residuals).findings[0].start == pytest.approx(
+        2.5, abs=0.15
+    )
+
+
+def test_an_engine_far_from_its_file_is_not_blamed_on_one_part():
+    other = ENGINE.set(
+        {"ox_injector.area": "4.2 mm^2", "fuel_injector.area": "0.9 mm^2", "chamber.efficiency": 0.7}
+    )
+    diagnosis = lrejax.diagnose(fire(unit=other.set({"nozzle.throat_area": "170 mm^2"})), ENGINE)
+    assert diagnosis.hypotheses[0].kind == "unknown"
+    assert any("Calibrate" in note for note in diagnosis.notes)
+
+
+def test_logs_that_cannot_be_diagnosed_say_why():
+    run = fire()
+    strangers = [dataclasses.replace(c, name=f"x{i}", role=None) for i, c in enumerate(run.channels.values())]
+    with pytest.raises(lrejax.InputError, match="None of its channels is an output"):
+        lrejax.diagnose(lrejax.Run.from_channels("strange", strangers), ENGINE)
+    with pytest.raises(lrejax.InputError, match="has 20 samples"):
+        lrejax.diagnose(run.window(2.0, 2.1), ENGINE)
+    with pytest.raises(lrejax.InputError, match="nozzle.throat_erosion"):
+        lrejax.diagnose(run, ENGINE, exclude=["nozzle.throat_erosin"])
+    for place, name in enumerate(name for name in run.channels if "tank" not in name):
+        run = changed(
+            run, name, lambda time, values, place=place: values * (1 + 0.6 * np.sin((3 + place) * time))
+        )
+    with pytest.raises(lrejax.SolveError, match="cannot be fitted"):
+        lrejax.diagnose(run, ENGINE)
+
+
+def test_the_command_diagnoses_a_saved_log_and_reports(cli, tmp_path):
+    log, report, residuals = (tmp_path / name for name in ("<b>hot.csv", "report.html", "residuals.csv"))
+    write_table(fire(("ox_injector.blockage", 0.12, 2.3)), log)
+    done = cli(
+        "diagnose", log, "--engine", "pressure_fed", "--report", report, "--residuals", residuals, "--json"
+    )
+    best = json.loads(done.stdout)["hypotheses"][0]
+    assert done.returncode == 1
+    assert (best["fault"], best["kind"]) == ("ox_injector.blockage", "hardware")
+    assert "Marked: ox_injector." in report.read_text()
+    assert "<b>hot" not in report.read_text()
+    assert lrejax.read(residuals)["ox_line.flow residual"].values[-70:-55].mean() < -5
+    assert "one of the inputs" in cli("diagnose", log, "--engine", "pressure_fed", "--report", log).stderr
+    assert "either --engine" in cli("diagnose", log).stderr
+
+
+def test_a_plan_agrees_with_the_closed_form_for_a_step_in_noise():
+    plan = lrejax.plan(ENGINE, ["thrust", "chamber.pressure"], onset=2.5)
+    faults = {prospect.fault: prospect for prospect in plan.faults}
+    # The nozzle's efficiency changes the thrust alone: about 165 samples before it, and 150 after.
+    point, lower = (
+        lrejax.steady(ENGINE.set({"nozzle.efficiency": x * ENGINE["nozzle.efficiency"]})) for x in (1, 0.99)
+    )
+    slope = 100 * float(1 - lower["thrust"] / point["thrust"])
+    expected = 6 * 0.005 * np.sqrt(1 / 165 + 1 / 150) / slope
+    assert faults["nozzle.efficiency_loss"].smallest == pytest.approx(expected, rel=0.2)
+    assert "thrust.gain" in faults["nozzle.efficiency_loss"].look_alikes
+    assert "ox_tank.pressure_loss" in faults["ox_injector.blockage"].look_alikes
+    assert any("ox_injector.blockage" in advice.separates for advice in plan.advice)
