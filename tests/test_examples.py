@@ -4,6 +4,7 @@ import re
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import lrejax
@@ -17,9 +18,16 @@ def blocks(page, language):
 
 def test_batches_and_gradients():
     example = runpy.run_path(str(ROOT / "examples/batches_and_gradients.py"))
-    assert example["fleet"]["thrust"].mean() == pytest.approx(
+    pressures, forces, slopes = (np.asarray(example[name]) for name in ("pressures", "forces", "slopes"))
+    assert np.diff(forces) / np.diff(pressures) == pytest.approx((slopes[1:] + slopes[:-1]) / 2, rel=0.01)
+
+
+def test_monte_carlo():
+    example = runpy.run_path(str(ROOT / "examples/monte_carlo.py"))
+    assert example["table"]["thrust"].mean() == pytest.approx(
         example["engine"].design.point["thrust"], rel=2e-3
     )
+    assert set(example["table"]["status"]) == {"ok"}
 
 
 def test_calibration():

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from lrejax.errors import InputError
 from lrejax.solvers.chunking import on_cpu
 from lrejax.solvers.lanes import CPU_LANES
 from lrejax.solvers.recipes import Recipe, digest, skeleton
@@ -71,6 +72,8 @@ class Job:
         folder: PathLike | None = None,
         progress: Callable[[int], Any] = int,
     ) -> None:
+        if size is not None and size < 1:
+            raise InputError(f"A part needs at least one member for each device, not {size}.")
         self.recipe = function if isinstance(function, Recipe) else Recipe(function)
         self.count, self.folder = count, None if folder is None else Path(folder)
         self._members, self._shared, self.size, self._progress = members, shared, size, progress

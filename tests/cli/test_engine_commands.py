@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -16,12 +17,19 @@ def test_engines_lists_prints_and_shows_faults(cli, tmp_path):
     }.items()
 
 
-def test_steady_sets_and_holds_with_units(cli):
-    done = cli(
-        "steady", "pressure_fed", "--set", "fuel_tank.pressure=450 psi", "--hold", "thrust=0.5 kN", "--json"
-    )
-    outputs = json.loads(done.stdout)["outputs"]
-    assert (outputs["thrust"], outputs["fuel_tank.pressure"]) == pytest.approx((500, 3102641))
+def test_steady_sets_and_holds_with_units_and_does_not_trace_or_compile_again(cli):
+    def run(pressure, thrust, hash_seed):
+        options = ["--set", f"fuel_tank.pressure={pressure}", "--hold", f"thrust={thrust}", "--json"]
+        logged = os.environ | {"JAX_LOG_COMPILES": "1", "PYTHONHASHSEED": hash_seed}
+        done = cli("steady", "pressure_fed", *options, env=logged)
+        outputs = json.loads(done.stdout)["outputs"]
+        return (outputs["thrust"], outputs["fuel_tank.pressure"]), done.stderr
+
+    assert run("450 psi", "0.5 kN", "1")[0] == pytest.approx((500, 3102641))
+    found, log = run("31 bar", "480 N", "2")
+    assert found == pytest.approx((480, 31e5))
+    assert log.count("Finished XLA compilation") == log.count("Persistent compilation cache hit") == 1
+    assert "_steady" not in log
 
 
 @pytest.mark.parametrize(
@@ -52,6 +60,12 @@ def test_importing_lrejax_turns_on_64_bit_mode_without_importing_jax():
     program = "import sys, lrejax.cli; assert 'jax' not in sys.modules\n"
     program += "import jax; assert jax.numpy.ones(1).dtype == 'float64'"
     subprocess.run([sys.executable, "-c", program], check=True, env={})
+
+
+def test_help_loads_no_heavy_library(cli):
+    done = cli("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"typer", "jax", "numpy", "pandas", "scipy", "pydantic"} == {"typer"}
 
 
 def test_components_describes_a_kind_from_its_declarations(cli):
