@@ -6,14 +6,14 @@ import numpy as np
 import lrejax
 
 FAULTS = ("ox_injector.blockage", "nozzle.throat_erosion")
-TIME = np.linspace(0, 1, 41)
+TIME = np.linspace(0, 2, 41)
 
 
 def readings(engine, sizes, seed):
     unit_key, sensor_key = jax.random.split(jax.random.key(seed))
     unit = lrejax.scatter(engine, unit_key)
-    faults = [lrejax.named_fault(engine, name, sizes[k], onset=0.4) for k, name in enumerate(FAULTS)]
-    firing = lrejax.simulate(unit, TIME, faults=faults, start="steady", tolerance=1e-7)
+    faults = [lrejax.named_fault(engine, name, sizes[k], onset=1.2) for k, name in enumerate(FAULTS)]
+    firing = lrejax.simulate(unit, TIME, faults=faults, tolerance=1e-6)
     return lrejax.sense(unit, firing, key=sensor_key)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lrejax.detection.labelled import SPLITS, load_labelled, numbers, read_columns
+from lrejax.diagnosis.hypothesis import NONE
 from lrejax.diagnosis.learned.classifier import Classifier
 from lrejax.diagnosis.learned.labels import matched_labels
 from lrejax.diagnosis.learned.settings import DEFAULT
@@ -136,6 +137,7 @@ def _find(names: Sequence[str], folder: Path, table: Path) -> tuple[list[Path], 
 def _simulated(
     file: Path, channels: PathLike | None, ignore: tuple[str, ...], window: tuple[float, float]
 ) -> list[Example]:
+    """A firing whose fault begins after the window is a good one."""
     import xarray as xr
 
     firings = load_labelled(file, channels, ignore)
@@ -151,7 +153,11 @@ def _simulated(
             run.name, (replace(c, time=time, values=c.values[rows]) for c in run.channels.values())
         )
 
+    if len(time) < 2:
+        raise InputError(f"{file} has no samples from {window[0]:g} to {window[1]:g} s.")
     return [
-        Example(cut(f.run), f.fault, str(unit), f.split, np.nan if f.is_good else f.onset, f.size)
+        Example(cut(f.run), f.fault, str(unit), f.split, f.onset, f.size)
+        if f.onset < time[-1]
+        else Example(cut(f.run), NONE, str(unit), f.split, np.nan, np.nan)
         for f, unit in zip(firings, units, strict=True)
     ]

@@ -62,6 +62,12 @@ def train(
     typical = np.sort(np.random.default_rng(0).permutation(typical)[:MOST_TYPICAL])
     layout = Layout.learn(signals, runs, [runs[index] for index in typical])
     traces = layout.read(runs)
+    since = np.array(times, float) - traces.origin
+    for row in np.flatnonzero((since > layout.duration) & (np.array(names) != NONE))[:1]:
+        raise InputError(
+            f"The fault of {runs[row].name} begins at {times[row]:g} s, and it is learnt only up to "
+            f"{traces.origin[row] + layout.duration:g} s, where most runs end. Correct the onset."
+        )
     baseline = Baseline.learn(traces.take(typical))
     views = Views.learn(baseline, traces.take(typical), traces)
     folds = folds_of(targets, _unit_numbers(groups, notes), chosen.seed)
@@ -89,7 +95,6 @@ def train(
         return learnt
     validation = next((rows for _, rows in split_parts(targets, folds)), np.empty(0, int))
     unknown = held.unknown[: len(validation)]
-    since = np.array(times, float) - traces.origin
     return _with_network(learnt, traces, targets, since, validation, unknown, chosen, checkpoint, progress)
 
 
