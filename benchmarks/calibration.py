@@ -91,7 +91,7 @@ def nuts(engine):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="coverage, nuts, or both by default")
-    parser.add_argument("--units", type=int, default=40)
+    parser.add_argument("--units", type=int, default=20)
     options = parser.parse_args()
     lrejax.runtime.keep_compilations()
     engine = lrejax.load_engine("pressure_fed")

@@ -1,18 +1,19 @@
 """Twenty parameters of `gas_generator`, each up to 3% off, from the noisy logs of whole firings.
 
-The peer is SciPy's `least_squares` with forward differences around `solve_ivp`, at lrejax's tolerance and
-step. It is told each firing's timing and conditions, which lrejax fits, and it estimates no errors. It runs
-in full on lrejax's compiled equations and their exact Jacobian. On equations written in Python a whole fit
-takes most of an hour, so that row is one timed solve times the same count of solves.
+The peer is SciPy's `least_squares` with forward differences around `solve_ivp` (LSODA), at lrejax's tolerance
+and step. It is told each firing's timing and conditions, which lrejax fits, and it estimates no errors. It
+runs in full on the hand-written equations in CasADi, with their exact Jacobian. On the same equations in
+plain Python a fit takes half an hour, so that row is one timed solve times the same count of solves.
 """
 
 import dataclasses
-import functools
 
+import casadi as ca
 import jax
 import jax.numpy as jnp
 import numpy as np
 from peers.by_hand import VARIED, ByHand, python_ops
+from peers.casadi_model import Transient
 from scipy.integrate import solve_ivp
 from scipy.optimize import least_squares
 from timing import draw, median_time, row, timed
@@ -35,66 +36,86 @@ def make_logs(unit, pressures):
         yield dataclasses.replace(run, name=f"firing {seed}", channels=run.channels | {tank.name: tank})
 
 
+def as_numpy(function):
+    """A CasADi function of a time, a state and the varied parameters, without CasADi's cost of a call."""
+    arguments = [np.zeros(function.nnz_in(place)) for place in range(3)]
+    result, (buffer, evaluate) = np.zeros(function.size_out(0)[::-1]), function.buffer()
+    for place, argument in enumerate(arguments):
+        buffer.set_arg(place, memoryview(argument))
+    buffer.set_res(0, memoryview(result.ravel()))
+
+    def call(time, state, varied, _alive=buffer):
+        arguments[0][0], arguments[1][:], arguments[2][:] = time, state, varied
+        evaluate()
+        return result.T.squeeze().copy()
+
+    return call
+
+
 class Peer:
-    """The sensors' true readings by `solve_ivp`, for the free parameters and a tank pressure."""
+    """States come from `solve_ivp`, and lrejax's compiled formulas turn them into the sensors' readings."""
 
     def __init__(self, engine):
-        design, self.solves = engine.design, 0
-        self.times, self.sensors = design.times, list(design.sensors.values())
-        layout = Layout(tuple(design.parameters), tuple(engine.schedules), (), 0)
-        self.model = model = firing_model(design, layout)
-        places, paths = tuple(np.transpose(model.system.pattern)), tuple(s.path for s in self.sensors)
-
-        def drive(vector):
-            unit = engine.unflatten([*FREE, "ox_tank.pressure"], vector)
-            return layout.drive(unit.parameters, unit.schedules, ())
-
-        def rates(t, y, vector):
-            return model.system(y[:, None], arguments_at(drive(vector), t[None]))[:, 0]
-
-        def jacobian(t, y, vector):
-            entries = model.system.linearize(y[:, None], arguments_at(drive(vector), t[None]))[1].entries
-            return jnp.zeros((len(y), len(y))).at[places].set(jnp.concatenate(entries))
-
-        def read(states, vector):
-            values = model.reader(paths)(
-                jnp.ones(states.shape[1]), *states, *arguments_at(drive(vector), self.times)
-            )
-            return lagged(self.times, jnp.stack(values, axis=1), np.array([s.lag for s in self.sensors]))
-
-        self.first = jax.jit(lambda vector: model.first_state(drive(vector), jnp.zeros(()), "rest")[0])
-        self.rates, self.jacobian, self.read = map(jax.jit, (rates, jacobian, read))
-
-    def __call__(self, method, vector):
-        self.solves += 1
-        f, jac = (
-            lambda t, y, g=g: np.asarray(g(np.float64(t), y, vector)) for g in (self.rates, self.jacobian)
+        design, transient = engine.design, Transient(engine)
+        self.times, self.sensors, self.solves = design.times, list(design.sensors.values()), 0
+        self.by_hand, self.scales = ByHand(engine, python_ops(engine)), transient.scales
+        self.nominal = {path: float(engine[path]) for path in VARIED}
+        time, state, varied, rates = (transient.problem[key] for key in ("t", "x", "p", "ode"))
+        none = ca.SX(0, 1)
+        jacobian = ca.densify(transient.options["cache"]["jacF"](time, state, none, varied, none)[0])
+        self.rates, self.jacobian = (
+            as_numpy(ca.Function("f", [time, state, varied], [x])) for x in (rates, jacobian)
         )
-        options = {"jac": jac, "t_eval": self.times, "rtol": TOLERANCE, "atol": TOLERANCE * self.model.floor}
-        solution = solve_ivp(f, self.times[[0, -1]], np.asarray(self.first(vector)), method, **options)
-        return np.asarray(self.read(solution.y, vector))
+        layout = Layout(tuple(design.parameters), tuple(engine.schedules), (), 0)
+        reader = firing_model(design, layout).reader(tuple(sensor.path for sensor in self.sensors))
 
-    def fit(self, method, start, runs, pressures):
-        logs = [run.to_pandas()[[sensor.name for sensor in self.sensors]].to_numpy() for run in runs]
-        noise = np.array([sensor.noise for sensor in self.sensors])
+        @jax.jit
+        def read(states, varied):
+            unit = engine.unflatten(VARIED, varied)
+            arguments = arguments_at(layout.drive(unit.parameters, unit.schedules, ()), self.times)
+            values = jnp.stack(reader(jnp.ones(self.times.size), *states, *arguments), axis=1)
+            return lagged(self.times, values, np.array([sensor.lag for sensor in self.sensors]))
+
+        self.read = read
+
+    def solve(self, rates, jacobian, varied):
+        first = self.by_hand.at_rest(varied.tolist()) / self.scales
+        options = {"t_eval": self.times, "rtol": TOLERANCE, "atol": 0.1 * TOLERANCE, "args": (varied,)}
+        return (
+            solve_ivp(rates, self.times[[0, -1]], first, "LSODA", jac=jacobian, **options).y
+            * self.scales[:, None]
+        )
+
+    def in_python(self):
+        def rates(time, state, varied):
+            return self.by_hand(time, (state * self.scales).tolist(), varied.tolist()) / self.scales
+
+        return self.solve(rates, None, np.array(list(self.nominal.values())))
+
+    def readings(self, values, pressure):
+        self.solves += 1
+        changes = dict(zip(FREE, values, strict=True)) | {"ox_tank.pressure": pressure}
+        varied = np.array(list((self.nominal | changes).values()))
+        return np.asarray(self.read(self.solve(self.rates, self.jacobian, varied), varied))
+
+    def fit(self, start, runs, pressures):
+        """It allows for each sensor's stated bias, and leaves out readings near the end of a range."""
+        logs = np.array([run.to_pandas()[[sensor.name for sensor in self.sensors]] for run in runs])
+        noise, low = np.array([(sensor.noise, sensor.low) for sensor in self.sensors]).T
+        logs[logs < low + 10 * noise] = np.nan
+        bias, counts = (
+            np.array([sensor.bias for sensor in self.sensors]),
+            np.isfinite(logs).sum(axis=1, keepdims=True),
+        )
+        shrinkage = 1 - 1 / np.sqrt(1 + counts * (bias / noise) ** 2)
 
         def residuals(shares):
-            readings = [self(method, np.append(shares * start, pressure)) for pressure in pressures]
-            return np.nan_to_num((np.array(readings) - logs) / noise).ravel()
+            errors = (
+                np.array([self.readings(shares * start, pressure) for pressure in pressures]) - logs
+            ) / noise
+            return np.nan_to_num(errors - shrinkage * np.nanmean(errors, axis=1, keepdims=True)).ravel()
 
         return least_squares(residuals, np.ones(start.size), diff_step=STEP, ftol=1e-3, xtol=1e-4).x * start
-
-
-def by_hand_seconds(engine):
-    model, varied = ByHand(engine, python_ops(engine)), engine.flatten(VARIED)[0].tolist()
-    times, floor = engine.design.times, 0.1 * model.scales(engine, model.states)
-    options = {"t_eval": times, "rtol": TOLERANCE, "atol": TOLERANCE * floor}
-    first = model.at_rest(varied)
-    return timed(
-        lambda: (
-            solve_ivp(lambda t, y: model(t, y.tolist(), varied), times[[0, -1]], first, "LSODA", **options).y
-        )
-    )[0]
 
 
 def run(quick):
@@ -102,35 +123,38 @@ def run(quick):
     truth, start = draw(engine, FREE, 1, 0.03)[0], np.asarray(engine.flatten(FREE)[0])
     runs = list(make_logs(engine.unflatten(FREE, truth), pressures))
 
-    def ours():
-        return np.array(
-            [(e.value, e.error) for e in lrejax.calibrate(engine, runs, free=FREE).estimates[: len(FREE)]]
-        ).T
+    def ours(**options):
+        estimates = lrejax.calibrate(engine, runs, free=FREE, **options).estimates[: len(FREE)]
+        return np.array([(estimate.value, estimate.error) for estimate in estimates]).T
 
-    first_seconds, (values, errors) = timed(ours)
-    seconds = median_time(ours, 1 if quick else 3)
+    def error(values):
+        return np.sqrt(np.mean((values / truth - 1) ** 2))
 
-    peer, vector = Peer(engine), np.append(start, pressures[0])
-    peer("LSODA", vector)
-    _, method = min((timed(functools.partial(peer, name, vector))[0], name) for name in ("LSODA", "BDF"))
-    peer.solves = 0
-    peer_seconds, peer_values = timed(lambda: peer.fit(method, start, runs, pressures))
-    error, peer_error, error_before = (
-        np.sqrt(np.mean((x / truth - 1) ** 2)) for x in (values, peer_values, start)
-    )
-    assert error < error_before / 2 and peer_error < error_before
+    # Like the peer, this trusts the equations. The default allows for their error too.
+    first_seconds, (values, errors) = timed(lambda: ours(model_error=0.0))
+    seconds = median_time(lambda: ours(model_error=0.0), 1 if quick else 3)
+    default_seconds, (default_values, default_errors) = timed(ours)
+
+    peer = Peer(engine)
+    peer.readings(start, pressures[0])
+    peer_seconds, peer_values = timed(lambda: peer.fit(start, runs, pressures))
     more = {
-        "parameters": len(FREE),
-        "error": error,
-        "peer_error": peer_error,
-        "error_before": error_before,
-        "largest_miss_in_errors": np.abs((values - truth) / errors).max(),
-        "peer_solves": peer.solves,
+        "error_before": error(start),
+        "error": error(values),
+        "peer_error": error(peer_values),
+        "largest_miss_in_sigmas": np.abs((values - truth) / errors).max(),
+        "largest_difference_in_sigmas": np.abs((values - peer_values) / errors).max(),
+        "default_seconds": default_seconds,
+        "default_error": error(default_values),
+        "default_largest_miss_in_sigmas": np.abs((default_values - truth) / default_errors).max(),
+        "peer_solves": peer.solves - 1,
     }
     peers = {
-        f"SciPy least_squares, {method}, compiled equations": peer_seconds,
-        "SciPy least_squares, LSODA, Python (projected)": peer.solves * by_hand_seconds(engine),
+        "SciPy least_squares, CasADi's equations": peer_seconds,
+        "SciPy least_squares, plain Python (projected)": more["peer_solves"] * timed(peer.in_python)[0],
     }
-    return [
+    rows = [
         row("calibration", name, seconds, x, first_seconds - seconds, **more) for name, x in peers.items()
     ]
+    assert more["largest_miss_in_sigmas"] < 4 and more["largest_difference_in_sigmas"] < 4, rows
+    return rows

@@ -9,6 +9,7 @@ import pandas as pd
 
 from lrejax.calibration import drifts, summary
 from lrejax.calibration.cases import EVERYTHING, Case, Window, make_case
+from lrejax.calibration.matching import paths_by_role
 from lrejax.calibration.model import Model
 from lrejax.calibration.notes import notes_on, refusal
 from lrejax.calibration.points import from_frame, make_point_case
@@ -20,10 +21,13 @@ from lrejax.calibration.weighing import outlying_paths, refine, rough_fit
 from lrejax.engine.definition import at
 from lrejax.engine.engine import Engine
 from lrejax.errors import InputError, SolveError
+from lrejax.telemetry.roles import CHAMBER_PRESSURE
 from lrejax.telemetry.run import Run
 
 MOST_RUNS = 64
 FEWEST_DRAWS, MOST_DRAWS = 20, 100_000
+# A chamber that burns passes this multiple of the ambient pressure.
+_LIT = 1.5
 
 
 def calibrate(
@@ -72,6 +76,9 @@ def calibrate(
         _case(engine, run, inputs or {}, match or {}, hold if steady else None, window, predict)
         for run in logs
     ]
+
+    for case in cases:
+        _refuse_unlit(engine, case)
 
     named = [drift] if isinstance(drift, str) else list(dict.fromkeys(drift))
     if (is_auto := "auto" in named) and len(named) > 1:
@@ -159,6 +166,18 @@ def _case(
                 "its rows are steady points."
             )
         return make_case(engine, run, inputs, match, window, predict)
+
+
+def _refuse_unlit(engine: Engine, case: Case) -> None:
+    path = paths_by_role(engine).get(CHAMBER_PRESSURE, "")
+    if (
+        path in case.measured
+        and np.nanmax(case.measured[path][case.fitted]) < _LIT * engine["ambient.pressure"]
+    ):
+        raise MisfitError(
+            f"{case.run.name}: {case.channels[path]} stays near ambient pressure, so there is no burn to "
+            "fit. Check the window and the channel's unit."
+        )
 
 
 def _first_fit(model: Model, unknowns: Sequence[Unknown]) -> tuple[np.ndarray, Posterior, Point]:

@@ -107,6 +107,8 @@ def _on_drifts(trend: Screening, drifts: Sequence[Drift], calibration: Calibrati
         yield "The fit has no drift. Give it one with --drift PATH, or the likeliest with --drift auto."
     elif possible and fitted[0].name not in [drift.name for drift in drifts if drift.possible]:
         yield f"The {fitted[0].title} fits far worse."
+    elif len(possible) > 1:
+        yield f"The fit has the {fitted[0].title}, and its values hold only if that is the one."
 
 
 def _on_values(posterior: Posterior, x: np.ndarray, estimates: Sequence[Estimate]) -> Iterator[str]:

@@ -115,11 +115,17 @@ def _of_log(
 
 
 def _of_table(lines: Mapping[str, Series]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The rows' numbers and the columns, without a last row of totals."""
     rows = np.unique(np.concatenate([time for time, _ in lines.values()]))
     columns = {path: np.full(rows.size, np.nan) for path in lines}
     for path, (time, values) in lines.items():
         columns[path][np.searchsorted(rows, time)] = values
-    return rows + 1, columns
+    table = np.column_stack(list(columns.values()))
+    is_total = rows.size > 2 and np.all(
+        np.isclose(table[-1], np.nansum(table[:-1], axis=0), 1e-3, 0) | np.isnan(table[-1])
+    )
+    kept = slice(rows.size - int(is_total))
+    return rows[kept] + 1, {path: values[kept] for path, values in columns.items()}
 
 
 def make_point_case(

@@ -12,7 +12,9 @@ from lrejax.calibration.model import WIDTH, Model
 from lrejax.calibration.noise import Noise, extra_variance, whiten
 from lrejax.calibration.unknowns import Unknown
 
-_MOST_STEPS = 40
+_MOST_STEPS = 60
+# Slopes serve again within this many scales of where they were taken, while steps gain what they promise.
+_REUSE = 0.3
 # Steps that are tried side by side, each as a damping and a share of its length, the likeliest first.
 _TRIALS = ((0, 1), (0, 0.5), (10, 1), (1e3, 1), (0, 0.2), (100, 1), (1e5, 1), (0, 0.03))
 
@@ -54,12 +56,13 @@ class Quadratic(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Point:
-    """The unknowns' values `x`, with the model linearised there. See `Model.slopes`."""
+    """The unknowns' values `x`, with `Model.slopes` as taken there, or `stale` scales away."""
 
     x: np.ndarray
     readings: np.ndarray
     slopes: np.ndarray
     owners: np.ndarray
+    stale: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,20 +134,31 @@ class Posterior:
         ratios = np.exp((moves / np.where(is_size, x, 1.0)).clip(-1, 1))
         return np.where(is_size, x * ratios, x + moves).clip(low, high)
 
+    def _improved(self, point: Point, local: Quadratic, enough: float) -> tuple[Point, float] | None:
+        """The best of the first trials that gain enough, with the old slopes, and what it gains."""
+        cost, at_once = self.cost(point.x, point.readings), max(1, WIDTH // len(self.model.cases))
+        for first in range(0, len(_TRIALS), at_once):
+            trials = self._trials(point.x, local, _TRIALS[first : first + at_once])
+            readings = self.model.readings(self.unknowns, trials)
+            gains = cost - np.array(list(map(self.cost, trials, readings)))
+            if gains[best := np.argmax(gains)] > enough:
+                moves = np.abs(trials[best] - point.x) / self.each("scale")
+                stale = point.stale + moves[self.each("kind") != "gain"].max()
+                return Point(trials[best], readings[best], point.slopes, point.owners, stale), gains[best]
+        return None
+
     def descend(self, point: Point, enough: float = 0.02) -> tuple[Point, bool]:
         """The mode, to within a cost of `enough`, and whether it was reached in the limit of steps."""
         low, high, scale = map(self.each, ("low", "high", "scale"))
-        at_once = max(1, WIDTH // len(self.model.cases))
         for _ in range(_MOST_STEPS):
-            x, local, cost = point.x, self.quadratic(point), self.cost(point.x, point.readings)
-            if local.cost - local.at(local.step((low - x) / scale, (high - x) / scale)) < enough:
+            local = self.quadratic(point)
+            promise = local.cost - local.at(local.step((low - point.x) / scale, (high - point.x) / scale))
+            if promise < enough:
                 return point, True
-            for first in range(0, len(_TRIALS), at_once):
-                trials = self._trials(x, local, _TRIALS[first : first + at_once])
-                costs = list(map(self.cost, trials, self.model.readings(self.unknowns, trials)))
-                if min(costs) < cost - enough:
-                    break
-            else:
+            step = self._improved(point, local, enough)
+            if step is None and not point.stale:
                 return point, True
-            point = self.linearize(trials[np.argmin(costs)])
+            point, gain = step or (point, 0.0)
+            if point.stale > _REUSE or gain < promise / 4:
+                point = self.linearize(point.x)
         return point, False

@@ -50,7 +50,7 @@ def _estimate(model: Model, unknown: Unknown, value: float, error: float, interv
     log = "" if unknown.case is None else _log_names(model)[unknown.case]
     unit = {"drift": "1/s", "sensor_drift": "1/s", "shift": "s"}.get(kind) or model.engine.unit(name)
     if kind == "shift":
-        name, log, zero = model.cases[unknown.case or 0].run.name, "", model.epochs[unknown.case]
+        name, log, zero = model.cases[unknown.case or 0].run.name, "", float(model.epochs[unknown.case])
     elif kind in ("offset", "sensor_drift"):
         name = _channel(model, unknown)
     start = float(model.engine[name]) if kind in ("value", "condition") else float(zero)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, log_files, parse_window, read_logs
-from lrejax.cli.options import EngineArgument, SetOption, open_engine, pairs
+from lrejax.cli.options import EngineArgument, InputOption, MatchOption, SetOption, open_engine, pairs
 from lrejax.cli.output import JsonOption, note, print_json, print_table, progress_bar, refuse_overwriting
 from lrejax.errors import InputError
 from lrejax.units import to_si
@@ -46,14 +46,8 @@ def command(
     bounds: Annotated[
         list[str] | None, typer.Option(metavar="PATH=LOW:HIGH", help="Keep a parameter between these.")
     ] = None,
-    inputs: Annotated[
-        list[str] | None,
-        typer.Option("--input", metavar="PATH=CHANNEL", help="Drive a parameter with a channel."),
-    ] = None,
-    match: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PATH=CHANNEL", help="Compare an output with a channel of another name."),
-    ] = None,
+    inputs: InputOption = None,
+    match: MatchOption = None,
     window: Annotated[
         str | None, typer.Option(metavar="START:END", help="Fit only these seconds of the log.")
     ] = None,

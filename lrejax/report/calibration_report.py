@@ -96,7 +96,8 @@ def _drifts(page: Page, calibration: Calibration) -> None:
         ),
     )
     page.text(
-        "Each is fitted on its own. The predicted stretch has no part in the probabilities.", muted=True
+        "Each is fitted alone, as a straight line. The probabilities let it bend, and ignore the prediction.",
+        muted=True,
     )
 
 

@@ -110,6 +110,7 @@ def test_a_log_that_the_model_cannot_follow_is_refused(engine, runs, tmp_path):
         ({}, {"offsets": ["trust"]}, "Nearest: thrust"),
         ({}, {"drift": ["auto", "nozzle.throat_area"]}, "alone"),
         ({}, {"hold": ["thrust"]}, "Only a steady point"),
+        ({"values": np.full(481, 1.1e5)}, {}, "no burn to fit"),
         ({}, {"method": "mcmc"}, "'laplace' or 'nuts'"),
     ],
 )

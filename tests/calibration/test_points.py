@@ -50,8 +50,9 @@ def test_a_table_as_it_is_saved_gives_back_the_hardware(engine, table, tmp_path)
         table["chamber.pressure"] / 1e6,
         table["thrust"] / 1e3,
     )
+    saved.loc[6] = ["Total", "", *saved.iloc[:, 2:].sum()]
     saved.to_csv(tmp_path / "points.csv", sep=";", decimal=",", index=False)
-    calibration = lrejax.calibrate(engine, read_points(tmp_path / "points.csv"), steady=True, predict=(6, 6))
+    calibration = lrejax.calibrate(engine, read_points(tmp_path / "points.csv"), steady=True, predict=(6, 9))
     for estimate in calibration.estimates:
         assert estimate.interval[0] < TRUTH[estimate.name] < estimate.interval[1]
         assert estimate.determined and estimate.value == pytest.approx(TRUTH[estimate.name], rel=0.01)
