@@ -1,6 +1,7 @@
 """What every detector must do."""
 
 import functools
+import gc
 import json
 import pickle
 import tracemalloc
@@ -219,6 +220,7 @@ def test_a_stream_keeps_constant_memory(detector, make_steady):
     for half in (rows[:300], rows[300:]):
         for time, row in half:
             stream.push(time, row)
+        gc.collect()  # which empties the lists of spare tuples that Python keeps
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[1] - sizes[0] < 300 * 4 * 8
