@@ -17,7 +17,7 @@ from lrejax.diagnosis.inversion.planning import plan
 SHOWS = 10
 BANDS = ((0, 3), (3, SHOWS), (SHOWS, 30), (30, np.inf))
 SIZES = ((0.02, 0.05), (0.05, 0.1), (0.1, 1.1))
-REMOVED, EXAMPLES = 60, (1, 5, 50)
+REMOVED, EXAMPLES = 40, (1, 5, 50)
 
 
 class Study:

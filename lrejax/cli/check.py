@@ -24,16 +24,6 @@ if TYPE_CHECKING:
 _COLOURS = {"nominal": "green", "anomalous": "red", "no_firing": "yellow"}
 
 
-def _is_same(one: "Run", other: "Run") -> bool:
-    """By their readings, so that a copy under another name counts too."""
-    import numpy as np
-
-    return one.channels.keys() == other.channels.keys() and all(
-        np.array_equal(channel.values, other[name].values, equal_nan=True)
-        for name, channel in one.channels.items()
-    )
-
-
 class _GoodRuns:
     """Gives each checked run a detector that has not learnt from that run."""
 
@@ -44,7 +34,7 @@ class _GoodRuns:
     def __call__(self, run: "Run") -> "Detector":
         from lrejax.detection.detectors import fit
 
-        others = [good for good in self._runs if not _is_same(good, run)]
+        others = [good for good in self._runs if not good.has_readings_of(run)]
         if not others:
             raise InputError(f"{run.name} is the only good run. Give others, or use --learn-first.")
         if len(others) < len(self._runs):

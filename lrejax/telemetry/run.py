@@ -63,6 +63,13 @@ class Run:
     def with_role(self, role: str) -> list[Channel]:
         return [channel for channel in self.channels.values() if channel.role == role]
 
+    def has_readings_of(self, other: "Run") -> bool:
+        """Whether it is the same firing, even as a copy under another name."""
+        return self.channels.keys() == other.channels.keys() and all(
+            np.array_equal(channel.values, other[name].values, equal_nan=True)
+            for name, channel in self.channels.items()
+        )
+
     def window(self, start: float, end: float) -> "Run":
         """The samples from `start` to `end` seconds, both included."""
         channels = {}

@@ -64,7 +64,7 @@ class Allowances:
         self.paths = sorted(path for path, parts in variances.items() if sum(parts))
         self.simulated = len(self.paths) + 1
         biases = [(_CHANNEL[0] ** 2, (sensor.bias / scale(sensor)) ** 2) for sensor in sensors]
-        others = [(size**2, 0.0) for size in _CHANNEL[1:] for _ in sensors]
+        others = [(_CHANNEL[1] ** 2, 0.0)] * len(sensors) + [(_CHANNEL[2] ** 2 / 2,) * 2] * len(sensors)
         parts = np.array([*map(variances.get, self.paths), (0.0, _SHIFT**2), *biases, *others])
         self.deviations = np.sqrt(parts.sum(axis=1))
         self.lasting = (1 - _UNREPEATED) * parts[:, 0] / parts.sum(axis=1)

@@ -29,7 +29,7 @@ class Baseline:
     """`curve` is the times and readings of the model at the allowances `point`, with no fault.
 
     `habits` are what good firings showed beyond the model, each as times and shares by channel. `breadth`
-    multiplies the allowances, for an engine that is far from its file. `effect` is the likeliest fault's.
+    widens the hardware's allowances, for an engine that is far from its file. `effect` is the likeliest fault's.
     """
 
     twin: Twin
@@ -68,9 +68,15 @@ class Baseline:
         return np.concatenate([simulated, self.allowances.channel_patterns(self.readings)])
 
     @functools.cached_property
+    def lasting(self) -> np.ndarray:
+        """The covariance of the unit's allowances."""
+        hardware = np.pad(~self.allowances.timing, (0, self.belief.mean.size - self.point.size))
+        return self.belief.covariance + np.diag((self.breadth**2 - 1) * hardware)
+
+    @functools.cached_property
     def prior(self) -> np.ndarray:
-        """The covariance of this firing's allowances."""
-        return self.breadth**2 * (self.belief.covariance + np.diag(1 - self.allowances.lasting))
+        """The covariance of this firing's."""
+        return self.lasting + np.diag(1 - self.allowances.lasting)
 
     @functools.cached_property
     def covariance(self) -> Covariance:
@@ -127,8 +133,8 @@ class Baseline:
 
     def learnt(self) -> tuple[Belief, Curve]:
         """What this firing, as a good one, teaches of the unit: its allowances, and its habit."""
-        residual, (mean, lasting) = self.residual(), self.belief
-        lasting, solved = self.breadth**2 * lasting, self.covariance.solve(self.slopes)
+        residual, mean, lasting = self.residual(), self.belief.mean, self.lasting
+        solved = self.covariance.solve(self.slopes)
         belief = Belief(
             mean + lasting @ inner(solved, residual), lasting - lasting @ inner(solved, self.slopes) @ lasting
         )

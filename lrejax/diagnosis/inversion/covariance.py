@@ -64,6 +64,8 @@ class Covariance:
 
     def regress(self, residual: np.ndarray, patterns: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The log-likelihood under `plus(patterns)`, and the posterior mean and covariance of the numbers."""
+        if not len(patterns):
+            return self.log_likelihood(residual), np.zeros(0), np.zeros((0, 0))
         solved = self.solve(patterns)
         factor = np.linalg.cholesky(np.eye(len(patterns)) + inner(patterns, solved))
         root = solve_triangular(factor, np.eye(len(patterns)), lower=True)

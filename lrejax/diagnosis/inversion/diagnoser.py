@@ -1,6 +1,6 @@
 """`diagnose`: which part, how badly and since when, or only a sensor."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -25,11 +25,8 @@ MOST_GOOD = 20
 _UNFIT = 0.1
 # An engine is far from its file if the squares of its stray allowances sum to this. It then gets wider ones.
 _STRAY, _STRAINED, _WIDE = 3.0, 30.0, 5.0
-_FAR = (
-    "From the start this engine differs from its model by more than units do, and no one fault explains it. "
-    "Calibrate the engine's file, or give good firings of this unit."
-)
-_RUNNING = "The engine is already running as the log opens, so the model holds its commands steady."
+_ALIGNED = 0.05  # s
+Lessons = tuple[Belief | None, list[Curve]]
 
 
 class Diagnoser:
@@ -49,55 +46,63 @@ class Diagnoser:
         if len(self._good) > MOST_GOOD:
             raise InputError(f"Give at most {MOST_GOOD} good firings. A few of the latest are enough.")
         self._preparation = Preparation(engine, inputs or {}, match or {})
-        self._lessons: dict[tuple, tuple[Belief | None, list[Curve]]] = {}
+        self._lessons: dict[tuple, tuple[Belief | None, list[tuple[float, Curve]]]] = {}
 
     def diagnose(self, run: Run, exclude: Collection[str] = ()) -> Diagnosis:
         with at(run.name):
             observation = self._preparation.observe(run)
-        lessons = self._learn(observation)
+        lessons = self._learn(observation, run)
         found = self._search(observation, lessons, 1.0, exclude)
         if is_far := _is_far(found):
             found = self._search(observation, lessons, _WIDE, exclude)
             is_far = _is_far(found)
         before = np.inf if found.is_explained else found.leftover.onset
         _require_fit(run, found.baseline, found.best.explanation.readings, before)
-        hypotheses = rank(found)
-        notes = [*observation.notes, *[_RUNNING] * (observation.start == "steady"), *[_FAR] * is_far]
-        if found.at_once:
-            notes.append(f"{' and '.join(found.at_once)} would explain it, if they came at the same moment.")
-        if is_far:
-            hypotheses = _never_sound(hypotheses)
-        notes += [f"The samples alone show {glitch.fault}." for glitch in observation.glitches[1:]]
-        return Diagnosis(
-            run, self.engine, with_glitches(hypotheses, observation.glitches), tuple(notes), found
-        )
+        hypotheses = with_glitches(_never_sound(rank(found)) if is_far else rank(found), observation.glitches)
+        return Diagnosis(run, self.engine, hypotheses, tuple(_notes(observation, found, is_far)), found)
 
     def _search(
-        self,
-        observation: Observation,
-        lessons: tuple[Belief | None, list[Curve]],
-        breadth: float,
-        exclude: Collection[str],
+        self, observation: Observation, lessons: Lessons, breadth: float, exclude: Collection[str]
     ) -> Search:
         baseline = self._preparation.baseline(observation, *lessons, breadth=breadth)
         return search(baseline, searched_faults(baseline.twin, exclude))
 
-    def _learn(self, suspect: Observation) -> tuple[Belief | None, list[Curve]]:
-        """What the good firings teach, in the channels of this log."""
-        if (key := (suspect.sensors, suspect.start, *suspect.inputs)) not in self._lessons:
+    def _learn(self, suspect: Observation, run: Run) -> Lessons:
+        """What the good firings teach, in the channels of this log, which may not vouch for itself."""
+        others = [good for good in self._good if not good.has_readings_of(run)]
+        if (key := (suspect.sensors, suspect.start, *suspect.inputs, *others)) not in self._lessons:
             belief, habits = None, []
-            for run in self._good:
-                with at(run.name):
-                    observation = self._preparation.observe(run, [sensor.path for sensor in suspect.sensors])
+            for good in others:
+                with at(good.name):
+                    observation = self._preparation.observe(good, [sensor.path for sensor in suspect.sensors])
                     _require_alike(observation, suspect)
-                breadth = _WIDE if belief is None else 1.0
-                baseline = self._preparation.baseline(observation, belief, [], True, breadth)
-                _require_fit(run, baseline, baseline.readings, np.inf)
+                baseline = self._preparation.baseline(observation, belief, [], is_good=True)
+                if _strays(baseline, baseline.residual()):
+                    baseline = self._preparation.baseline(observation, belief, [], True, _WIDE)
+                _require_fit(good, baseline, baseline.readings, np.inf)
                 belief, habit = baseline.learnt()
-                # Without a start, nothing lines one firing's times up with another's.
-                habits += [habit] * (suspect.start == "rest")
+                habits.append((observation.overrun, habit))
             self._lessons[key] = belief, habits
-        return self._lessons[key]
+        belief, habits = self._lessons[key]
+        # Habits carry over only where a start and a cut-off line the firings up.
+        alike = [habit for overrun, habit in habits if abs(overrun - suspect.overrun) < _ALIGNED]
+        return belief, alike if suspect.start == "rest" else []
+
+
+def _notes(observation: Observation, found: Search, is_far: bool) -> Iterator[str]:
+    yield from observation.notes
+    if observation.start == "steady":
+        yield "The engine is already running as the log opens, so the model holds its commands steady."
+    if observation.overrun:
+        yield f"The burn's length is not the file's: the shutdown is moved by {observation.overrun:+.2f} s."
+    if is_far:
+        yield (
+            "From the start this engine differs from its model by more than units do, and no one fault "
+            "explains it. Calibrate the engine's file, or give good firings of this unit."
+        )
+    if found.at_once:
+        yield f"{' and '.join(found.at_once)} would explain it, if they came at the same moment."
+    yield from (f"The samples alone show {glitch.fault}." for glitch in observation.glitches[1:])
 
 
 def _require_alike(good: Observation, suspect: Observation) -> None:
@@ -112,11 +117,14 @@ def _require_alike(good: Observation, suspect: Observation) -> None:
         )
 
 
-def _is_far(found: Search) -> bool:
-    baseline = found.baseline
-    residual = found.best.residual if found.is_explained else baseline.sound_part
-    moved = np.abs(baseline.tuned(residual) - baseline.belief.mean)
+def _strays(baseline: Baseline, residual: np.ndarray) -> bool:
+    deviations = np.sqrt(np.diag(baseline.belief.covariance) + 1 - baseline.allowances.lasting)
+    moved = np.abs(baseline.tuned(residual) - baseline.belief.mean) / np.maximum(deviations, 1)
     return bool(np.sum(moved[moved > _STRAY] ** 2) > _STRAINED)
+
+
+def _is_far(found: Search) -> bool:
+    return _strays(found.baseline, found.best.residual if found.is_explained else found.baseline.sound_part)
 
 
 def _never_sound(hypotheses: tuple[Hypothesis, ...]) -> tuple[Hypothesis, ...]:

@@ -51,11 +51,7 @@ def find_event(bins: Bins, covariance: Covariance, residual: np.ndarray, power: 
     each = gains[chosen, np.arange(chosen.size), best]
     patterns = np.diag(_SIZES[chosen])[chosen > 0][:, None, :, None] * forms[best][:, None]
     patterns = patterns.reshape(-1, *residual.shape)
-    exact = (
-        covariance.regress(residual, patterns)[0] - covariance.log_likelihood(residual)
-        if len(patterns)
-        else 0
-    )
+    exact = covariance.regress(residual, patterns)[0] - covariance.log_likelihood(residual)
     chances = np.exp(by_onset - logsumexp(by_onset))
     spread = np.sqrt(chances @ ((onsets - onsets[best]) ** 2 + bins.widths**2 / 4))
     gain = float(logsumexp(by_onset) + exact - each.sum())

@@ -34,7 +34,10 @@ class Signal:
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """Its times are the log's less `origin`. `lead` is the signal that best shows the power level."""
+    """Its times are the log's less `origin`. `lead` is the signal that best shows the power level.
+
+    `overrun` is how much later than the engine's schedules it cut off, if by more than a fault would cause.
+    """
 
     start: str
     signals: tuple[Signal, ...]
@@ -44,6 +47,7 @@ class Observation:
     notes: tuple[str, ...]
     span: tuple[float, float]
     origin: float = 0.0
+    overrun: float = 0.0
 
     @property
     def sensors(self) -> tuple[Sensor, ...]:

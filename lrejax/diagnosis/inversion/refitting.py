@@ -1,6 +1,6 @@
 """Explanations of a log, refitted side by side through the full model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,9 @@ from lrejax.diagnosis.inversion.twin import ALWAYS, SUDDEN, Suspect
 
 # A model that is a few percent off is also off in what a fault does: by a share of it in each channel, and
 # by a share of its usual effect in any channel.
-OWN_ERROR, CROSS_ERROR = 0.03, 0.003
+OWN_ERROR, _CROSS_ERROR = 0.03, 0.003
+# Wear is not straight in time, so a ramp's bend is no evidence for one fault over another.
+_BEND = 0.5
 _SMALLEST = 1e-3
 # A ramp that takes less than this share of the log is a step.
 _BRIEF = 0.04
@@ -159,10 +161,14 @@ def _usual(effect: np.ndarray) -> np.ndarray:
     return np.sqrt(np.mean(effect**2, axis=0))
 
 
-def effect_errors(effect: np.ndarray) -> np.ndarray:
-    """Patterns for the model's error in a hardware fault's effect."""
-    signs = np.where(effect.sum(axis=1, keepdims=True) < 0, -1, 1)
-    return by_channel(OWN_ERROR * effect + CROSS_ERROR * signs * _usual(effect))
+def _doubts(baseline: Baseline, suspect: Suspect, effect: np.ndarray) -> Iterator[np.ndarray]:
+    """Patterns for the model's error in a fault's effect, and for a gradual fault's course."""
+    if suspect.fault.kind == "hardware":
+        signs = np.where(effect.sum(axis=1, keepdims=True) < 0, -1, 1)
+        yield by_channel(OWN_ERROR * effect + _CROSS_ERROR * signs * _usual(effect))
+    if suspect.ramp > SUDDEN:
+        share = np.clip((baseline.bins.centres - suspect.onset) / suspect.ramp, 0, 1)
+        yield _BEND * effect * np.array([1 - share, (1 - share) * (1 - 2 * share)])[:, None]
 
 
 def weigh(baseline: Baseline, explanation: Explanation) -> Fit:
@@ -173,20 +179,11 @@ def weigh(baseline: Baseline, explanation: Explanation) -> Fit:
         for (place, field, _), slope in zip(explanation.variables, explanation.slopes, strict=True)
         if field == "size"
     ]
-    patterns = np.concatenate(
-        [
-            explanation.slopes,
-            *(effect_errors(s.size * slope) for s, slope in sizes if s.fault.kind == "hardware"),
-        ]
+    doubts = (
+        pattern for suspect, slope in sizes for pattern in _doubts(baseline, suspect, suspect.size * slope)
     )
-    if suspects:
-        evidence, weights, posterior = baseline.covariance.regress(residual, patterns)
-    else:
-        evidence, weights, posterior = (
-            baseline.covariance.log_likelihood(residual),
-            np.zeros(0),
-            np.zeros((0, 0)),
-        )
+    patterns = np.concatenate([explanation.slopes, *doubts])
+    evidence, weights, posterior = baseline.covariance.regress(residual, patterns)
     errors, settled = {}, True
     for (place, field, reach), weight, variance in zip(
         explanation.variables, weights, np.diag(posterior), strict=False

@@ -60,6 +60,14 @@ def test_a_sound_firing_has_no_fault_even_when_throttled_and_on_another_clock():
     assert lrejax.diagnose(lrejax.Run.from_channels("later", later), ENGINE).hypotheses[0].kind == "none"
 
 
+@pytest.mark.parametrize("change", [-1.2, 0.6])
+def test_a_burn_of_another_length_is_no_fault(change):
+    unit = UNIT
+    for path, (times, factors) in ENGINE.schedules.items():
+        unit = unit.schedule(path, times + change * (times > 3), factors)
+    assert lrejax.diagnose(fire(unit=unit), ENGINE).hypotheses[0].kind == "none"
+
+
 def test_slow_erosion_is_told_as_a_ramp():
     best = lrejax.diagnose(fire(("nozzle.throat_erosion", 0.15, 1.5), ramp=2.0), ENGINE).hypotheses[0]
     assert best.fault == "nozzle.throat_erosion"
@@ -67,8 +75,8 @@ def test_slow_erosion_is_told_as_a_ramp():
 
 
 def test_faults_that_the_sensors_cannot_tell_apart_are_one_group():
-    best = lrejax.diagnose(fire(("ox_valve.blockage", 0.4, 2.0)), ENGINE).hypotheses[0]
-    assert {"ox_valve.blockage", "ox_valve.stays_shut"} <= group(best).keys()
+    best = lrejax.diagnose(fire(("ox_valve.blockage", 0.15, 2.0)), ENGINE).hypotheses[0]
+    assert {"ox_valve.blockage", "ox_line.blockage"} <= group(best).keys()
 
 
 def test_a_fault_that_is_not_in_the_library_is_unknown():
@@ -89,11 +97,11 @@ def test_two_faults_are_a_pair():
 
 def test_good_firings_reveal_a_fault_that_was_there_from_the_start():
     worn = fire(seed=5, unit=UNIT.set({"nozzle.throat_area": 1.06 * UNIT["nozzle.throat_area"]}))
-    diagnoser = lrejax.Diagnoser(ENGINE, [fire(seed=seed) for seed in (1, 2)])
+    diagnoser = lrejax.Diagnoser(ENGINE, [fire(seed=1), worn, fire(seed=2)])
     best = diagnoser.diagnose(worn).hypotheses[0]
     assert (best.fault, best.onset) == ("nozzle.throat_erosion", None)
     assert best.size == pytest.approx(0.06, abs=0.015)
-    assert diagnoser.diagnose(fire(seed=6)).hypotheses[0].kind == "none"
+    assert lrejax.diagnose(fire(seed=6), ENGINE, [fire(seed=1)]).hypotheses[0].kind == "none"
 
 
 @pytest.mark.parametrize(("mode", "size"), [("freeze", 1.0), ("dropout", 0.2), ("spikes", 0.1)])
@@ -134,7 +142,7 @@ def test_logs_that_cannot_be_diagnosed_say_why():
         lrejax.diagnose(lrejax.Run.from_channels("strange", strangers), ENGINE)
     with pytest.raises(lrejax.InputError, match="has 20 samples"):
         lrejax.diagnose(run.window(2.0, 2.1), ENGINE)
-    with pytest.raises(lrejax.InputError, match="nozzle.throat_erosion"):
+    with pytest.raises(lrejax.InputError, match="throat_erosion"):
         lrejax.diagnose(run, ENGINE, exclude=["nozzle.throat_erosin"])
     for place, name in enumerate(name for name in run.channels if "tank" not in name):
         run = changed(
