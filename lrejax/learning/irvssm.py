@@ -117,5 +117,5 @@ def _network(hidden: Any, last: Any, inputs: Any) -> Any:
 
 def _normal(hidden: Any, last: Any, *inputs: Any) -> tuple[Any, Any]:
     xp = inputs[-1].__array_namespace__()
-    mean, raw = xp.split(_network(hidden, last, xp.concatenate(inputs, axis=-1)), 2, axis=-1)
-    return mean, spread_of(raw)
+    outputs, half = _network(hidden, last, xp.concatenate(inputs, axis=-1)), last.shape[1] // 2
+    return outputs[..., :half], spread_of(outputs[..., half:])

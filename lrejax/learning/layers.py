@@ -49,7 +49,8 @@ def lstm(gates: Any, inputs: Any) -> Any:
     xp = driven.__array_namespace__()
 
     def step(state: tuple[Any, Any], drive: Any) -> tuple[tuple[Any, Any], Any]:
-        new, *others = xp.split(xp.tanh(drive + state[0] @ recurrent), 4, axis=-1)
+        opened = xp.tanh(drive + state[0] @ recurrent)
+        new, *others = (opened[..., k * size : (k + 1) * size] for k in range(4))
         admit, keep, show = ((gate + 1) / 2 for gate in others)  # a sigmoid, by way of tanh
         memory = keep * state[1] + admit * new
         output = show * xp.tanh(memory)
