@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint speed
+.PHONY: demo test lint speed figures
 
 demo: .venv/.lrejax
 	$(BIN)/lrejax demo
@@ -18,6 +18,9 @@ lint: .venv/.lint
 
 speed: .venv/.benchmarks
 	$(BIN)/python benchmarks/speed.py
+
+figures: .venv/.benchmarks .venv/.test
+	$(BIN)/python benchmarks/figures.py
 
 .venv/.lrejax: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

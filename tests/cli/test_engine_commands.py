@@ -48,7 +48,10 @@ def test_an_error_is_one_line_and_status_2_and_writes_nothing(cli, tmp_path, arg
 
 
 def test_the_demo_finds_its_fault_and_its_model_serves_check(cli, tmp_path):
-    (run,) = json.loads(cli("demo", "--out", tmp_path, "--json").stdout)["runs"]
+    result = json.loads(cli("demo", "--out", tmp_path, "--json").stdout)
+    (run,), best = result["runs"], result["diagnosis"]["hypotheses"][0]
+    assert best["fault"] == "ox_pump.efficiency_loss"
+    assert best["size"] == pytest.approx(0.1, abs=0.01)
     (finding,) = (finding for finding in run["findings"] if finding["kind"] == "deviation")
     assert 3.0 <= finding["start"] < 3.2
     assert "shaft.speed" in finding["channels"][:3]

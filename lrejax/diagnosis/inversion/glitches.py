@@ -72,6 +72,7 @@ def spikes_of(
     change = ndimage.morphological_gradient(level, 2 * _SPIKE_WINDOW + 1)
     roughness = ndimage.percentile_filter(heights, 70, _SPIKE_WINDOW, mode="mirror")
     outliers = heights > np.maximum(limit, np.maximum(change / 2, 3 * roughness))
+    outliers[[0, -1]] = False
     lone = outliers & running & (change < 4 * noise)
     if lone.sum() < _FEWEST_SPIKES:
         return outliers, None

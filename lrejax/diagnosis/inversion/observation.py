@@ -5,18 +5,20 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from lrejax.calibration.cases import EVERYTHING, MOST_INPUT_POINTS, make_case
 from lrejax.calibration.matching import series
 from lrejax.diagnosis.hypothesis import Hypothesis
 from lrejax.diagnosis.inversion.glitches import clean, noise_of, spikes_of
+from lrejax.diagnosis.inversion.twin import POINTS
 from lrejax.engine.engine import Engine
 from lrejax.engine.sensors import Sensor
 from lrejax.errors import InputError
 from lrejax.telemetry.run import Run
 
 FEWEST_SAMPLES = 20
-_QUIETEST = 1e-4
+_QUIETEST, _LEAP = 1e-4, 0.5
 _VALVE_TIME = 0.25  # s
 
 
@@ -144,6 +146,9 @@ def observe(
         noise = max(noise_of(values[loud] if loud.sum() >= FEWEST_SAMPLES else values), _QUIETEST)
         lone, spikes = spikes_of(sensor.name, time, values, noise, (time >= first) & (time <= last))
         glitches += [*cleaned.faults, *([spikes] if spikes else [])]
+        # The model's points cannot follow a leap between two of them, so it counts as clipped.
+        reach = max(1, np.sum((time >= first) & (time <= last)) // POINTS)
+        limited[~lone] |= ndimage.morphological_gradient(values[~lone], 2 * reach + 1) > _LEAP
         kept = ~lone & ~limited
         signals.append(Signal(sensor, channel.name, time[kept], values[kept], noise, time[limited & ~lone]))
     if not signals:
