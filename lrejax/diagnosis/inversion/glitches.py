@@ -95,7 +95,7 @@ def clean(name: str, channel: Channel, recorded: np.ndarray) -> Cleaned:
         is_stuck = finding.kind == "clipped" and finding.end == channel.time[-1] and np.ptp(held) == 0
         if finding.kind == "clipped" and not is_stuck:
             clipped |= values == finding.figures["limit"]
-        if finding.kind == "frozen" or is_stuck:
+        if finding.start is not None and (finding.kind == "frozen" or is_stuck):
             values[(channel.time > finding.start) & (channel.time <= finding.end)] = np.nan
             step = float(np.median(np.diff(channel.time)))
             moment = (finding.start, finding.start + step)

@@ -147,7 +147,7 @@ def observe(
         lone, spikes = spikes_of(sensor.name, time, values, noise, (time >= first) & (time <= last))
         glitches += [*cleaned.faults, *([spikes] if spikes else [])]
         # The model's points cannot follow a leap between two of them, so it counts as clipped.
-        reach = max(1, np.sum((time >= first) & (time <= last)) // POINTS)
+        reach = max(1, int(np.sum((time >= first) & (time <= last))) // POINTS)
         limited[~lone] |= ndimage.morphological_gradient(values[~lone], 2 * reach + 1) > _LEAP
         kept = ~lone & ~limited
         signals.append(Signal(sensor, channel.name, time[kept], values[kept], noise, time[limited & ~lone]))

@@ -166,7 +166,7 @@ def plan(
         Prospect(str(names[row]), _smallest(strengths[row]), tuple(names[alike[row]].tolist()))
         for row in np.flatnonzero(hardware)
     ]
-    advice = {}
+    advice: dict[tuple, Advice] = {}
     for row, sensor in enumerate(candidates, len(present)):
         then_seen, then_alike = _compare(products[_MIDDLE, [*now, row]], library)
         gains = (then_seen & ~seen, alike.any(axis=1) & ~then_alike.any(axis=1))

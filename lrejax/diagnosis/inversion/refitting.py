@@ -146,11 +146,11 @@ def run_fully(
     explanations: list[Explanation | None] = []
     first = 0
     for (leads, point), plan in zip(cases, plans, strict=True):
-        own, nudged = binned[first], binned[first + 1 : first + 1 + len(plan)]
+        own, beside = binned[first], binned[first + 1 : first + 1 + len(plan)]
         factors = np.array([reach / step for _, _, (step, reach) in plan]).reshape(-1, 1, 1)
         variables = [(place, field, reach) for place, field, (_, reach) in plan]
         explanation = Explanation(
-            leads, point, curves[first], own, variables, np.nan_to_num(nudged - own) * factors
+            leads, point, curves[first], own, variables, np.nan_to_num(beside - own) * factors
         )
         explanations.append(explanation if np.isfinite(own).all() else None)
         first += 1 + len(plan)
