@@ -10,6 +10,8 @@ from lrejax.telemetry.run import Channel
 from lrejax.telemetry.sensor_checks import check_sensor
 
 _FEWEST_MISSING, _FEWEST_SPIKES, _SPIKE_WINDOW = 3, 2, 9
+# Any long log has a few bad samples. A smaller share of them than this is no fault.
+_RAREST = 1e-3
 # Noise passes for a spike about once in this many channels of a log.
 _SPIKE_ODDS = 100
 
@@ -48,6 +50,8 @@ def _dropout(name: str, channel: Channel, recorded: np.ndarray) -> Hypothesis | 
     if missing.size < _FEWEST_MISSING:
         return None
     chances = int(np.isin(channel.time[due][channel.time[due] >= missing[0]], recorded).sum())
+    if missing.size < _RAREST * chances:
+        return None
     low, size, high = stats.beta.ppf([0.05, 0.5, 0.95], missing.size - 0.5, chances - missing.size + 0.5)
     return Hypothesis(
         f"{name}.dropout",
@@ -74,7 +78,7 @@ def spikes_of(
     outliers = heights > np.maximum(limit, np.maximum(change / 2, 3 * roughness))
     outliers[[0, -1]] = False
     lone = outliers & running & (change < 4 * noise)
-    if lone.sum() < _FEWEST_SPIKES:
+    if lone.sum() < max(_FEWEST_SPIKES, _RAREST * running[np.argmax(lone) :].sum()):
         return outliers, None
     size, error = float(heights[lone].mean()), 1.645 * 1.1 * noise / np.sqrt(lone.sum())
     interval = (size - error, size + error)
