@@ -43,7 +43,8 @@ def cache_folder() -> Path:
     """Where property tables and compiled code are kept between runs: `LREJAX_CACHE`, or the user's cache."""
     import platformdirs
 
-    return Path(os.environ.get("LREJAX_CACHE") or platformdirs.user_cache_dir("lrejax"))
+    # JAX keys compiled code on this path too, so every spelling of it must come to one.
+    return Path(os.environ.get("LREJAX_CACHE") or platformdirs.user_cache_dir("lrejax")).resolve()
 
 
 def join_hosts() -> None:

@@ -14,6 +14,8 @@ from lrejax.rootcause.selection import fuse
 from lrejax.solvers.batching import job_over
 
 MODEL_BIAS, MOST_COGNITIVE_BIAS, MOST_DATA_NOISE = 0.03, 0.35, 0.2
+# Biases in one part share the noisy data scores; more of them would leave the processor's cache.
+_BIASES_AT_ONCE = 8
 WEIGHTS = tuple(step / 10 for step in range(11))
 MAPPED = WEIGHTS.index(0.5)
 # Each is (cognitive bias, data noise).
@@ -92,7 +94,11 @@ def mean_distances(
     Every noise level scales the same draws, which saves drawing and keeps the maps smooth.
     """
     shared = jax.tree.map(lambda x: np.asarray(x, np.float32), (scores, draws, noises, np.arange(count)))
-    return job_over(_means, np.asarray(biases, np.float32), shared=shared, size=1).gather().astype(float)
+    return (
+        job_over(_means, np.asarray(biases, np.float32), shared=shared, size=_BIASES_AT_ONCE)
+        .gather()
+        .astype(float)
+    )
 
 
 class Claim(NamedTuple):

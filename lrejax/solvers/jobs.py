@@ -140,6 +140,7 @@ class Job:
         )
         jitted, shardings = _spread(self.recipe.function, len(own), len(self._shared))
         arguments = jax.device_put((*own, *self._shared), shardings)
+        self._shared = arguments[len(own) :]  # so that they go to the devices only once
         return self.recipe.compiled(jitted, f"spread {len(own)}", arguments)(*arguments)
 
     def _computed(self, parts: Iterable[range]) -> Iterator[Part]:
@@ -167,7 +168,7 @@ class Job:
         except (EOFError, ValueError, zipfile.BadZipFile):  # as after a power cut
             return next(self._computed([part]))
         self._report(part)
-        return part, jax.tree.structure(self._survey[0]).unflatten(leaves)
+        return part, jax.tree.unflatten(jax.tree.structure(self._survey[0]), leaves)
 
     def share(self) -> Iterator[Part]:
         """Does those of this host's parts that are missing from the folder."""

@@ -114,16 +114,16 @@ class Recipe:
         return memory[name]
 
 
-def _exported(jitted: Any, arguments: tuple[Any, ...]) -> tuple[bytes, Any]:
+def _exported(jitted: Any, arguments: tuple[Any, ...]) -> tuple[bytearray, Any]:
     """The program from leaves to leaves, and the skeleton of its results."""
     leaves, structure = jax.tree.flatten(arguments)
-    flat = jax.jit(lambda *leaves: jax.tree.leaves(jitted(*structure.unflatten(leaves))))
+    flat = jax.jit(lambda *leaves: jax.tree.leaves(jitted(*jax.tree.unflatten(structure, leaves))))
     return jax.export.export(flat)(*leaves).serialize(), skeleton(jitted.eval_shape(*arguments))
 
 
-def _revived(exported: tuple[bytes, Any]) -> Callable[..., Any]:
+def _revived(exported: tuple[bytearray, Any]) -> Callable[..., Any]:
     program, structure = jax.jit(jax.export.deserialize(exported[0]).call), jax.tree.structure(exported[1])
-    return lambda *arguments: structure.unflatten(program(*jax.tree.leaves(arguments)))
+    return lambda *arguments: jax.tree.unflatten(structure, program(*jax.tree.leaves(arguments)))
 
 
 @functools.lru_cache(maxsize=32)

@@ -162,7 +162,7 @@ def _search_in_lanes(pair: Pair, frozen: bool, feed: Feed) -> tuple[State, list[
     types, found = jax.tree.flatten((state, stations, jax.ShapeDtypeStruct((), int)))
 
     def solve(*lanes: Array) -> list[Array]:
-        pairs, feeds = structure.unflatten(lanes)
+        pairs, feeds = jax.tree.unflatten(structure, lanes)
         width = jnp.broadcast_shapes(*(x.shape for x in jax.tree.leaves(feeds)))
         points = jax.tree.map(lambda x: jnp.broadcast_to(x, width), feeds)
         return jax.tree.leaves(_search(jax.tree.map(lambda x: x[..., 0], pairs), frozen, points))
@@ -170,7 +170,7 @@ def _search_in_lanes(pair: Pair, frozen: bool, feed: Feed) -> tuple[State, list[
     def one(point: Feed) -> list[Array]:
         return across_lanes(Task(solve, types), *jax.tree.leaves((pair, point)))
 
-    return found.unflatten(jax.vmap(one, out_axes=-1)(feed))
+    return jax.tree.unflatten(found, jax.vmap(one, out_axes=-1)(feed))
 
 
 def _mole_fractions(chamber: Mixture) -> dict[str, Array]:
@@ -221,14 +221,14 @@ def _perform(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
 def _perform_in_chunks(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
     points, structure = jax.tree.flatten(jax.tree.map(jnp.ravel, feed))
     types, result = jax.tree.flatten(
-        jax.eval_shape(lambda: _perform(pair, frozen, structure.unflatten(points)))
+        jax.eval_shape(lambda: _perform(pair, frozen, jax.tree.unflatten(structure, points)))
     )
 
     def perform(*chunk: Array) -> list[Array]:
-        return jax.tree.leaves(_perform(pair, frozen, structure.unflatten(chunk)))
+        return jax.tree.leaves(_perform(pair, frozen, jax.tree.unflatten(structure, chunk)))
 
     wholes = in_chunks(perform, points, types, -1, CPU_LANES if on_cpu() else GPU_LANES)
-    return result.unflatten([whole.reshape(feed.pressure.shape) for whole in wholes])
+    return jax.tree.unflatten(result, [whole.reshape(feed.pressure.shape) for whole in wholes])
 
 
 @_perform_in_chunks.defjvp
