@@ -57,4 +57,8 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
 
     with Progress(console=Console(stderr=True)) as progress:
         task = progress.add_task(title, total=total)
-        yield lambda amount: progress.advance(task, amount)
+        try:
+            yield lambda amount: progress.advance(task, amount)
+        except InputError:
+            progress.live.transient = True  # A job that was refused leaves only its error.
+            raise
