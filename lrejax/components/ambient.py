@@ -2,7 +2,8 @@
 
 from lrejax.components.base import Node, Scalar
 from lrejax.components.declarations import parameter
-from lrejax.components.flow_laws import PRESSURE_FLOOR, smooth_positive
+from lrejax.components.flow_laws import PRESSURE_FLOOR
+from lrejax.thermo.interface import smooth_floor
 from lrejax.units import STANDARD_ATMOSPHERE
 
 
@@ -16,7 +17,7 @@ class Ambient(Node, kind="ambient"):
     @property
     def driving_pressure(self) -> Scalar:
         """What flow works against. It has the floor of a volume's pressure, so that a chamber can empty."""
-        return smooth_positive(self.pressure, PRESSURE_FLOOR)
+        return smooth_floor(self.pressure, 0.0, PRESSURE_FLOOR)
 
     def limits(self) -> dict[str, Scalar]:
         return {}

@@ -18,11 +18,6 @@ def signed_root(value: Scalar, width: Scalar = LAMINAR_DROP) -> Scalar:
     return value / jnp.sqrt(jnp.sqrt(value * value + width * width))
 
 
-def smooth_positive(value: Scalar, width: Scalar) -> Scalar:
-    """max(value, 0) with a rounded corner."""
-    return (value + jnp.sqrt(value * value + width * width)) / 2
-
-
 def smooth_minimum(first: Scalar, second: Scalar, width: Scalar) -> Scalar:
     """The smaller of the two, exactly so once they are `width` apart."""
     overlap = jnp.maximum(width - jnp.abs(first - second), 0)

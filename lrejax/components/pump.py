@@ -6,9 +6,9 @@ import jax.numpy as jnp
 
 from lrejax.components.base import Scalar
 from lrejax.components.declarations import FailureMode, optional, output, parameter, rated, sized
-from lrejax.components.flow_laws import smooth_positive
 from lrejax.components.line import Column
 from lrejax.components.shaft import Rotor
+from lrejax.thermo.interface import smooth_floor
 
 
 class Pump(Rotor, Column, kind="pump"):
@@ -51,7 +51,9 @@ class Pump(Rotor, Column, kind="pump"):
             return 1.0
         margin = self.inlet.pressure - self.inlet.fluid.vapor_pressure(self.inlet.temperature)
         shortage = (
-            self.required_suction * self._shares[0] ** 2 / smooth_positive(margin, self.required_suction / 10)
+            self.required_suction
+            * self._shares[0] ** 2
+            / smooth_floor(margin, 0.0, self.required_suction / 10)
         )
         return 1 / (1 + 0.031 * shortage**4)
 

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 
 from lrejax.components.base import Node, Scalar
 from lrejax.components.declarations import State, optional, output, rated, state
-from lrejax.components.flow_laws import PRESSURE_FLOOR, smooth_maximum, smooth_positive
+from lrejax.components.flow_laws import PRESSURE_FLOOR, smooth_maximum
 from lrejax.thermo.fluids import CombustionGas, Fluid, Liquid, RealFluid
+from lrejax.thermo.interface import smooth_floor
 
 # A steady volume with no flow through it takes this long (s) to forget its enthalpy and composition,
 # which would otherwise be undetermined.
@@ -53,7 +54,7 @@ class Volume(Node, kind="volume"):
 
     @output("Pa")
     def pressure(self) -> Scalar:
-        return smooth_positive(self._pressure, PRESSURE_FLOOR)
+        return smooth_floor(self._pressure, 0.0, PRESSURE_FLOOR)
 
     @functools.cached_property
     def driving_pressure(self) -> Scalar:
