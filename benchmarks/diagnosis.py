@@ -4,6 +4,7 @@ It resumes: each answer is kept under the cache's `benchmarks`. Remove that afte
 """
 
 import argparse
+import functools
 import time
 
 import numpy as np
@@ -13,9 +14,6 @@ from diagnosis_logs import FIRINGS, TRUTHS, Logs
 import lrejax
 from lrejax.diagnosis.inversion.planning import plan
 
-# A fault shows if its whole effect on the readings is this many times their noise.
-SHOWS = 10
-BANDS = ((0, 3), (3, SHOWS), (SHOWS, 30), (30, np.inf))
 SIZES = ((0.02, 0.05), (0.05, 0.1), (0.1, 1.1))
 REMOVED, EXAMPLES = 40, (1, 5, 50)
 
@@ -26,16 +24,19 @@ class Study:
         self.faulty = [self.logs.draw(seed, index) for index in range(runs)]
         self.good = [self.logs.draw(seed, 10**6 + index, "none") for index in range(runs)]
         self.diagnoser = lrejax.Diagnoser(self.logs.engine)
-        twins = [type(truth)(truth.model, truth.key) for truth in self.faulty]
-        readings, outcomes = self.logs.fire([*self.faulty, *self.good, *twins])
-        self.readings, self.ran = readings[: 2 * runs], outcomes[: 2 * runs] <= lrejax.Outcome.REDLINE
-        # A firing without its fault has the same unit and noise, so the difference is the fault's alone.
-        noise = np.array([sensor.noise for sensor in self.logs.sensors])[:, None]
-        held = np.array([(sensor.rate or 100) / 100 for sensor in self.logs.sensors])[:, None]
-        self.strengths = np.sqrt(
-            np.nansum(held * ((readings[:runs] - readings[2 * runs :]) / noise) ** 2, axis=(1, 2))
-        )
-        self.strengths[[truth.fault.endswith(".dropout") for truth in self.faulty]] = np.inf
+        self.readings, outcomes = self.logs.fire([*self.faulty, *self.good])
+        self.ran = outcomes <= lrejax.Outcome.REDLINE
+
+    @functools.cached_property
+    def planned(self):
+        """By hardware fault, the smallest size that `plan` expects to be found, and its look-alikes."""
+        logs = self.logs
+
+        def measure():
+            faults = plan(logs.engine, logs.names, times=logs.times, start=logs.start).faults
+            return {prospect.fault: (prospect.smallest, prospect.look_alikes) for prospect in faults}
+
+        return kept(f"{self.tag}-plan", measure)
 
     def path(self, fault):
         return self.logs.library[fault].path if fault in self.logs.library else fault
@@ -79,15 +80,21 @@ class Study:
 def single(study):
     indices = np.flatnonzero(study.ran[: len(study.faulty)])
     scores = [study.score(index) for index in indices]
-    strengths, sizes = study.strengths[indices], np.abs([study.faulty[index].size for index in indices])
+    sizes = np.abs([study.faulty[index].size for index in indices])
     models = np.array([study.faulty[index].model % TRUTHS for index in indices])
-    shows = strengths >= SHOWS
-    subsets = {"all": strengths >= 0, "those that show": shows}
-    subsets |= {f"signal {low} to {high}": (strengths >= low) & (strengths <= high) for low, high in BANDS}
+    subsets = {"all": sizes >= 0}
+    smallest = np.array([study.planned.get(study.faulty[index].fault, [0])[0] or np.inf for index in indices])
+    is_sensor = np.array([study.faulty[index].fault in study.logs.sensor for index in indices])
     subsets |= {
-        f"that show, size {low:.0%} up": shows & (sizes >= low) & (sizes < high) for low, high in SIZES
+        "a sensor's": is_sensor,
+        "hardware, over the plan's smallest": ~is_sensor & (sizes >= smallest),
     }
-    subsets |= {f"that show, true engine {model}": shows & (models == model) for model in range(TRUTHS)}
+    subsets |= {"hardware, under it": ~is_sensor & (sizes < smallest)}
+    subsets |= {"a sensor's, or over the plan's smallest": (shows := is_sensor | (sizes >= smallest))}
+    subsets |= {
+        f"of those, size {low:.0%} up": shows & (sizes >= low) & (sizes < high) for low, high in SIZES
+    }
+    subsets |= {f"of those, true engine {model}": shows & (models == model) for model in range(TRUTHS)}
     row("Faults", "Count", "In first group", "Group", "Kind right", "Kind not in group", "Covered", "CPU s")
     for title, chosen in subsets.items():
         table = np.array([list(score.values()) for score in scores], float)[chosen]
@@ -102,18 +109,17 @@ def single(study):
 
 
 def showing_hardware(study):
-    chosen = study.ran[: len(study.faulty)] & (study.strengths >= SHOWS)
-    return [index for index in np.flatnonzero(chosen) if study.faulty[index].fault in study.logs.hardware]
+    """The firings whose hardware fault is larger than the smallest that the plan expects to be found."""
+    return [
+        index
+        for index, truth in enumerate(study.faulty)
+        if study.ran[index] and truth.size >= (study.planned.get(truth.fault, [None])[0] or np.inf)
+    ]
 
 
 def removed(study):
     logs, tally = study.logs, {"unknown": 0, "a stated look-alike": 0, "none": 0, "another fault": 0}
 
-    def look_alikes():
-        faults = plan(logs.engine, logs.names, times=logs.times, start=logs.start).faults
-        return {prospect.fault: prospect.look_alikes for prospect in faults}
-
-    stated = kept(f"{study.tag}-plan", look_alikes)
     for index in showing_hardware(study)[:REMOVED]:
         fault = study.faulty[index].fault
         answer = study.answer(
@@ -121,7 +127,7 @@ def removed(study):
         )
         best, alike = (
             answer["group"][0],
-            {*stated[fault], *(h["fault"] for h in study.answer(index)["group"])},
+            {*study.planned[fault][1], *(h["fault"] for h in study.answer(index)["group"])},
         )
         if best["kind"] in ("unknown", "none"):
             tally[best["kind"]] += 1
@@ -181,7 +187,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engines", nargs="*", default=list(FIRINGS))
     parser.add_argument("--runs", type=int, default=300)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
     lrejax.keep_compilations()

@@ -40,9 +40,9 @@ def headline(hypothesis: Hypothesis) -> str:
     if hypothesis.kind == "none":
         return "No fault that these sensors would show"
     onset = f" from {_onset(hypothesis)}" if _onset(hypothesis) else ""
-    if hypothesis.kind == "unknown":
-        return f"No known fault explains the log{onset}"
     words = hypothesis.fault + f", {_size(hypothesis)}," * bool(_size(hypothesis)) + onset
+    if hypothesis.kind == "unknown":
+        words = f"No known fault explains the log{onset}"
     others = dict.fromkeys(other.fault for other in hypothesis.look_alikes if other.fault != hypothesis.fault)
     words += "".join(f"; or {other}" for other in others)
     return words + (f"; and also {headline(hypothesis.second)}" if hypothesis.second else "")

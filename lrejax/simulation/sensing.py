@@ -78,7 +78,9 @@ def read_sensors(
     if faults:
         chance = jax.random.uniform(chance_key, (2, *values.shape), np.float32)
         readings += condition["spikes"] * jnp.sign(chance[0] - _SPIKE_SHARE / 2) * (chance[0] < _SPIKE_SHARE)
-        readings += condition["frozen"] * (_held(readings, condition["frozen"] == 0) - readings)
+        # In this form a wholly frozen reading repeats to its last digit.
+        frozen = condition["frozen"]
+        readings = (1 - frozen) * readings + frozen * _held(readings, frozen == 0)
         missing |= chance[1] < condition["dropout"]
     readings = jnp.where(missing, np.nan, jnp.clip(readings, each("low"), each("high")))
     return dict(zip(each("name").tolist(), _held(readings, _is_fresh(time, sensors, jnp)).T, strict=True))

@@ -29,7 +29,8 @@ class Baseline:
     """`curve` is the times and readings of the model at the allowances `point`, with no fault.
 
     `habits` are what good firings showed beyond the model, each as times and shares by channel. `breadth`
-    widens the hardware's allowances, for an engine that is far from its file. `effect` is the likeliest fault's.
+    widens the hardware's allowances, for an engine that is far from its file.
+    `effect` is the likeliest fault's.
     """
 
     twin: Twin
@@ -121,6 +122,9 @@ class Baseline:
     ) -> "Baseline":
         """With the scatter that this misfit shows, beside any departures that begin at the `onsets`."""
         free = shapes(self.bins, np.array(onsets), self.power).reshape(-1, self.power.size)
+        # An onset falls somewhere within a bin.
+        beside = np.clip(self.bins.place(np.array(onsets))[:, None] + np.arange(-1, 1), 0, None).ravel()
+        free = np.vstack([free, np.eye(self.power.size)[beside]])
         changing = self.habit + self.readings + effect
         noise, wanders = estimate_scatter(
             self.bins, changing, misfit, np.vstack([free, np.ones_like(self.power)])

@@ -16,7 +16,6 @@ from lrejax.diagnosis.inversion.search import Search, search
 from lrejax.diagnosis.inversion.signatures import searched_faults
 from lrejax.engine.definition import at
 from lrejax.engine.engine import Engine
-from lrejax.engine.vehicle import VehicleDesign
 from lrejax.errors import InputError, SolveError
 from lrejax.telemetry.run import Run
 
@@ -40,8 +39,6 @@ class Diagnoser:
         inputs: Mapping[str, str] | None = None,
         match: Mapping[str, str] | None = None,
     ) -> None:
-        if isinstance(engine.design, VehicleDesign):
-            raise InputError(f"{engine.name} is a vehicle. Diagnose with the file of its engine.")
         self.engine, self._good = engine, [good] if isinstance(good, Run) else list(good)
         if len(self._good) > MOST_GOOD:
             raise InputError(f"Give at most {MOST_GOOD} good firings. A few of the latest are enough.")
@@ -50,31 +47,40 @@ class Diagnoser:
 
     def diagnose(self, run: Run, exclude: Collection[str] = ()) -> Diagnosis:
         with at(run.name):
-            observation = self._preparation.observe(run)
-        lessons = self._learn(observation, run)
-        found = self._search(observation, lessons, 1.0, exclude)
+            plain, *others = self._preparation.observe(run)
+        found = self._search(plain, run, exclude)
+        if others and (_weakness(found)[0] or _is_timing(found)):
+            found = min(found, self._search(others[0], run, exclude), key=_weakness)
+        observation = found.baseline.bins.observation
         if is_far := _is_far(found):
-            found = self._search(observation, lessons, _WIDE, exclude)
+            found = self._search(observation, run, exclude, _WIDE)
             is_far = _is_far(found)
         before = np.inf if found.is_explained else found.leftover.onset
         _require_fit(run, found.baseline, found.best.explanation.readings, before)
-        hypotheses = with_glitches(_never_sound(rank(found)) if is_far else rank(found), observation.glitches)
-        return Diagnosis(run, self.engine, hypotheses, tuple(_notes(observation, found, is_far)), found)
+        glitches = [glitch for glitch in observation.glitches if glitch.fault not in exclude]
+        hypotheses = with_glitches(_never_sound(rank(found)) if is_far else rank(found), glitches)
+        shown = {h.fault for h in (hypotheses[0], hypotheses[0].second) if h}
+        notes = [f"The samples also show {glitch.fault}." for glitch in glitches if glitch.fault not in shown]
+        return Diagnosis(run, self.engine, hypotheses, (*_notes(observation, found, is_far), *notes), found)
 
     def _search(
-        self, observation: Observation, lessons: Lessons, breadth: float, exclude: Collection[str]
+        self, observation: Observation, run: Run, exclude: Collection[str], breadth: float = 1.0
     ) -> Search:
-        baseline = self._preparation.baseline(observation, *lessons, breadth=breadth)
+        baseline = self._preparation.baseline(observation, *self._learn(observation, run), breadth=breadth)
         return search(baseline, searched_faults(baseline.twin, exclude))
 
     def _learn(self, suspect: Observation, run: Run) -> Lessons:
         """What the good firings teach, in the channels of this log, which may not vouch for itself."""
         others = [good for good in self._good if not good.has_readings_of(run)]
+        if self._good and not others:
+            raise InputError(f"{run.name} is its only good firing. Give others, or none.")
         if (key := (suspect.sensors, suspect.start, *suspect.inputs, *others)) not in self._lessons:
             belief, habits = None, []
             for good in others:
                 with at(good.name):
-                    observation = self._preparation.observe(good, [sensor.path for sensor in suspect.sensors])
+                    observation = self._preparation.observe(
+                        good, [sensor.path for sensor in suspect.sensors]
+                    )[-1]
                     _require_alike(observation, suspect)
                 baseline = self._preparation.baseline(observation, belief, [], is_good=True)
                 if _strays(baseline, baseline.residual()):
@@ -102,7 +108,6 @@ def _notes(observation: Observation, found: Search, is_far: bool) -> Iterator[st
         )
     if found.at_once:
         yield f"{' and '.join(found.at_once)} would explain it, if they came at the same moment."
-    yield from (f"The samples alone show {glitch.fault}." for glitch in observation.glitches[1:])
 
 
 def _require_alike(good: Observation, suspect: Observation) -> None:
@@ -125,6 +130,15 @@ def _strays(baseline: Baseline, residual: np.ndarray) -> bool:
 
 def _is_far(found: Search) -> bool:
     return _strays(found.baseline, found.best.residual if found.is_explained else found.baseline.sound_part)
+
+
+def _is_timing(found: Search) -> bool:
+    return any(suspect.fault.path.endswith(".delay") for suspect in found.best.suspects)
+
+
+def _weakness(found: Search) -> tuple[bool, int]:
+    """Of two ways to line a log up, the better is the one that explains it, and with fewer faults."""
+    return not found.is_explained or _is_far(found), len(found.best.suspects)
 
 
 def _never_sound(hypotheses: tuple[Hypothesis, ...]) -> tuple[Hypothesis, ...]:

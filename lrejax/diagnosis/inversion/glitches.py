@@ -12,6 +12,8 @@ from lrejax.telemetry.sensor_checks import check_sensor
 _FEWEST_MISSING, _FEWEST_SPIKES, _SPIKE_WINDOW = 3, 2, 9
 # Any long log has a few bad samples. A smaller share of them than this is no fault.
 _RAREST = 1e-3
+# One spike alone counts if it is this many times the noise. No converter is coarser than this share.
+_UNMISTAKABLE, _COARSEST = 12, 0.05
 # Noise passes for a spike about once in this many channels of a log.
 _SPIKE_ODDS = 100
 
@@ -26,16 +28,22 @@ class Cleaned:
 
 
 def noise_of(values: np.ndarray) -> float:
-    """The standard deviation of white noise, from all but the largest fifth of the second differences."""
+    """The standard deviation of white noise, from all but the largest fifth of the second differences.
+
+    It is at least that of rounding to the smallest step seen.
+    """
     bends = np.sort(np.abs(np.diff(values, 2)))
     kept = bends[: max(1, round(0.8 * bends.size))]
-    return float(np.sqrt(np.mean(kept**2) / 6) / 0.662) if bends.size else 0.0
+    steps = np.abs(np.diff(values))
+    resolution = min(steps[steps > 0].min(), _COARSEST) if steps.any() else 0.0
+    return max(float(np.sqrt(np.mean(kept**2) / 6) / 0.662), resolution / np.sqrt(12)) if bends.size else 0.0
 
 
-def _first_of_many(times: np.ndarray, end: float) -> tuple[float, tuple[float, float]]:
+def _first_of_many(times: np.ndarray, span: np.ndarray) -> tuple[float, tuple[float, float]]:
     """When a stream of random events began: before the first, by about their usual spacing."""
-    spacing = (end - times[0]) / times.size
-    return float(times[0] - 0.7 * spacing), (float(times[0] - 3 * spacing), float(times[0] - 0.05 * spacing))
+    spacing = (span[-1] - times[0]) / times.size
+    onset, earliest = np.maximum(times[0] - spacing * np.array([0.7, 3]), span[0]).tolist()
+    return onset, (earliest, float(times[0]))
 
 
 def _dropout(name: str, channel: Channel, recorded: np.ndarray) -> Hypothesis | None:
@@ -50,7 +58,9 @@ def _dropout(name: str, channel: Channel, recorded: np.ndarray) -> Hypothesis | 
     if missing.size < _FEWEST_MISSING:
         return None
     chances = int(np.isin(channel.time[due][channel.time[due] >= missing[0]], recorded).sum())
-    if missing.size < _RAREST * chances:
+    spacings = np.diff(np.searchsorted(channel.time, [channel.time[0], *missing]))
+    is_habit = spacings.max() <= spacings[1:].min() + stride + 1 and missing.size > 10
+    if is_habit or missing.size < _RAREST * chances:
         return None
     low, size, high = stats.beta.ppf([0.05, 0.5, 0.95], missing.size - 0.5, chances - missing.size + 0.5)
     return Hypothesis(
@@ -59,7 +69,7 @@ def _dropout(name: str, channel: Channel, recorded: np.ndarray) -> Hypothesis | 
         1.0,
         float(size),
         (float(low), float(high)),
-        *_first_of_many(missing, recorded[-1]),
+        *_first_of_many(missing, recorded),
     )
 
 
@@ -77,13 +87,14 @@ def spikes_of(
     roughness = ndimage.percentile_filter(heights, 70, _SPIKE_WINDOW, mode="mirror")
     outliers = heights > np.maximum(limit, np.maximum(change / 2, 3 * roughness))
     outliers[[0, -1]] = False
-    lone = outliers & running & (change < 4 * noise)
-    if lone.sum() < max(_FEWEST_SPIKES, _RAREST * running[np.argmax(lone) :].sum()):
+    lone = outliers & running & (change < np.maximum(4 * noise, heights / 10))
+    fewest = 1 if np.any(heights[lone] > _UNMISTAKABLE * noise) else _FEWEST_SPIKES
+    if lone.sum() < max(fewest, _RAREST * running[np.argmax(lone) :].sum()):
         return outliers, None
     size, error = float(heights[lone].mean()), 1.645 * 1.1 * noise / np.sqrt(lone.sum())
     interval = (size - error, size + error)
     return outliers, Hypothesis(
-        f"{name}.spikes", "sensor", 1.0, size, interval, *_first_of_many(time[lone], time[running][-1])
+        f"{name}.spikes", "sensor", 1.0, size, interval, *_first_of_many(time[lone], time[running])
     )
 
 
@@ -91,7 +102,8 @@ def clean(name: str, channel: Channel, recorded: np.ndarray) -> Cleaned:
     """`name` is the sensor's. A dead channel comes back as None."""
     values, clipped = channel.values.astype(float), np.zeros(channel.values.shape, bool)
     faults = [fault for fault in [_dropout(name, channel, recorded)] if fault]
-    for finding in check_sensor(channel):
+    # A valve's position would be excused as a command, but here it is a measured output.
+    for finding in check_sensor(replace(channel, name="", role=None)):
         if finding.kind == "dead":
             return Cleaned(None, channel.time[:0], ())
         # A sensor that freezes on a high sample looks clipped, but a clipped one comes and goes.

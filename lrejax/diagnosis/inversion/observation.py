@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from lrejax.calibration.cases import EVERYTHING, MOST_INPUT_POINTS, make_case
+from lrejax.calibration.cases import EVERYTHING, MOST_INPUT_POINTS, make_case, pair_channels
 from lrejax.calibration.matching import series
 from lrejax.diagnosis.hypothesis import Hypothesis
 from lrejax.diagnosis.inversion.glitches import clean, noise_of, spikes_of
@@ -15,14 +15,15 @@ from lrejax.diagnosis.inversion.twin import POINTS
 from lrejax.engine.engine import Engine
 from lrejax.engine.sensors import Sensor
 from lrejax.errors import InputError
-from lrejax.telemetry.run import Run
+from lrejax.telemetry.run import Channel, Run
 
 FEWEST_SAMPLES = 20
-_QUIETEST, _LEAP = 1e-4, 0.5
-_VALVE_TIME = 0.25  # s
+# Shares of a design value.
+_QUIETEST, _SILENT, _LEAP = 1e-4, 0.05, 0.5
+_VALVE_TIME, _IDLE = 0.25, 0.5  # s
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Signal:
     """`values` and `noise` are shares of the sensor's `scale`. `clipped` are the times at a limit."""
 
@@ -38,7 +39,7 @@ class Signal:
 class Observation:
     """Its times are the log's less `origin`. `lead` is the signal that best shows the power level.
 
-    `overrun` is how much later than the engine's schedules it cut off, if by more than a fault would cause.
+    `overrun` is how much later than the engine's schedules it is taken to have cut off.
     """
 
     start: str
@@ -97,12 +98,68 @@ def as_points(time: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndar
     return np.append(time, time[-1] + 1e3 + np.arange(spare)), np.pad(values, (0, spare), mode="edge")
 
 
-def _burn(time: np.ndarray, lead: np.ndarray) -> tuple[float, float]:
+def _usable(
+    engine: Engine, run: Run, inputs: Mapping[str, str], match: Mapping[str, str]
+) -> tuple[Run, list[str]]:
+    """The run without channels that are empty or never change, and their names. An input may hold still."""
+    channels, driving = pair_channels(engine, run, inputs, match)
+    dead = []
+    for path, name in channels.items():
+        values = run[name].values[np.isfinite(run[name].values)]
+        if path in driving:
+            dead += [name] * (path not in inputs and not values.any())
+        elif values.size < FEWEST_SAMPLES or np.ptp(values) == 0:
+            dead.append(name)
+    if all(name in dead or path in driving for path, name in channels.items()):
+        raise InputError(
+            f"None of its channels that {engine.name} models has {FEWEST_SAMPLES} samples that change."
+        )
+    return replace(run, channels={name: c for name, c in run.channels.items() if name not in dead}), dead
+
+
+def _running(time: np.ndarray, lead: np.ndarray) -> tuple[float, float]:
     """From soon after ignition to shortly before cut-off, or to the ends of a log that lacks them."""
-    running = time[np.abs(lead) >= np.nanmax(np.abs(lead)) / 2]
+    known = np.isfinite(lead)
+    time, level = time[known], np.abs(lead[known])
+    running = time[level >= np.quantile(level, 0.999) / 2]
+    idle = np.diff(running) > max(_IDLE, 20 * np.median(np.diff(time)))
+    if any(
+        np.any((time > a) & (time < b) & (level < level.max() / 20))
+        for a, b in zip(running[:-1][idle], running[1:][idle], strict=True)
+    ):
+        raise InputError("It holds more than one burn. Choose one with --window.")
     return running[0] + _VALVE_TIME * (running[0] > time[0]), running[-1] - _VALVE_TIME * (
         running[-1] < time[-1]
     )
+
+
+def _signal(
+    engine: Engine, path: str, channel: Channel, recorded: np.ndarray, burn: tuple[float, float]
+) -> tuple[Signal | None, list[Hypothesis]]:
+    """A channel without its glitches, or None if too little is left; and those glitches."""
+    sensor = sensor_on(engine, path)
+    cleaned = clean(sensor.name, channel, recorded)
+    if cleaned.channel is None or np.isfinite(cleaned.channel.values).sum() < FEWEST_SAMPLES:
+        return None, list(cleaned.faults)
+    time, values = series(engine, path, Run.from_channels("", [cleaned.channel]), channel.name)
+    margin, running = 1e-6 * scale(sensor), (time >= burn[0]) & (time <= burn[1])
+    limited = (
+        (values <= sensor.low + margin) | (values >= sensor.high - margin) | np.isin(time, cleaned.clipped)
+    )
+    values = values / scale(sensor)
+    loud = values[running & ~limited]
+    noise = max(noise_of(loud if loud.size >= FEWEST_SAMPLES else values), _QUIETEST)
+    lone, spikes = spikes_of(sensor.name, time, values, noise, running)
+    # The model's points cannot follow a leap between two of them, so it counts as clipped.
+    reach = max(1, int(running.sum()) // POINTS)
+    limited[~lone] |= ndimage.morphological_gradient(values[~lone], 2 * reach + 1) > _LEAP
+    kept = ~lone & ~limited
+    signal = Signal(sensor, channel.name, time[kept], values[kept], noise, time[limited & ~lone])
+    return signal if kept.sum() >= FEWEST_SAMPLES else None, [*cleaned.faults, *filter(None, [spikes])]
+
+
+def _shows_power(signal: Signal) -> bool:
+    return signal.sensor.path == "thrust" or signal.sensor.path.endswith(".flow")
 
 
 def observe(
@@ -113,7 +170,10 @@ def observe(
     only: Collection[str] | None = None,
 ) -> Observation:
     """`only` limits the outputs that are compared."""
-    case = make_case(engine, run, inputs, match, EVERYTHING, None)
+    run, dead = _usable(engine, run, inputs, match)
+    case = make_case(
+        engine, run, inputs, {p: name for p, name in match.items() if name not in dead}, EVERYTHING, None
+    )
     channels = {
         path: run[case.channels[path]] for path in sorted(case.measured) if only is None or path in only
     }
@@ -121,47 +181,34 @@ def observe(
         raise InputError("It has none of the channels of the log under diagnosis.")
     recorded = np.unique(np.concatenate([c.time[np.isfinite(c.values)] for c in channels.values()]))
     lead = next(iter(case.measured))
-    first, last = _burn(case.time, case.measured[lead])
-    signals, glitches = [], []
-    notes = [f"{case.channels[path]} drives {path}." for path in case.inputs]
-    if unused := [name for name in run.channels if name not in case.channels.values()]:
-        notes.append(f"Not matched to the model, and so not used: {', '.join(unused)}.")
-    for path, channel in channels.items():
-        sensor = sensor_on(engine, path)
-        cleaned = clean(sensor.name, channel, recorded)
-        if cleaned.channel is None or np.isfinite(cleaned.channel.values).sum() < FEWEST_SAMPLES:
-            notes.append(
-                f"{channel.name} is left out: it is constant, dead or under {FEWEST_SAMPLES} samples."
-            )
-            continue
-        time, values = series(engine, path, Run.from_channels(run.name, [cleaned.channel]), channel.name)
-        margin = 1e-6 * scale(sensor)
-        limited = (
-            (values <= sensor.low + margin)
-            | (values >= sensor.high - margin)
-            | np.isin(time, cleaned.clipped)
-        )
-        values = values / scale(sensor)
-        loud = ~limited & (time >= first) & (time <= last)
-        noise = max(noise_of(values[loud] if loud.sum() >= FEWEST_SAMPLES else values), _QUIETEST)
-        lone, spikes = spikes_of(sensor.name, time, values, noise, (time >= first) & (time <= last))
-        glitches += [*cleaned.faults, *([spikes] if spikes else [])]
-        # The model's points cannot follow a leap between two of them, so it counts as clipped.
-        reach = max(1, int(np.sum((time >= first) & (time <= last))) // POINTS)
-        limited[~lone] |= ndimage.morphological_gradient(values[~lone], 2 * reach + 1) > _LEAP
-        kept = ~lone & ~limited
-        signals.append(Signal(sensor, channel.name, time[kept], values[kept], noise, time[limited & ~lone]))
-    if not signals:
-        raise InputError(
-            f"None of its channels that {engine.name} models has {FEWEST_SAMPLES} samples that change."
+    burn = _running(*series(engine, lead, run, case.channels[lead]))
+    found = {path: _signal(engine, path, channel, recorded, burn) for path, channel in channels.items()}
+    signals = [signal for signal, _ in found.values() if signal]
+    powers = [signal for signal in signals if signal.sensor.path == lead or _shows_power(signal)]
+    silent = [signal for signal in powers if np.abs(signal.values).max() < _SILENT]
+    if not signals or len(silent) == len(powers) > 0:
+        raise InputError(f"{engine.name} does not fire in it, or its channels have the wrong units.")
+    # Thrust or one flow alone cannot be missing from an engine that burns, so its sensor is disconnected.
+    if len(silent) == 1 and len(powers) > 2:
+        signals, powers = (
+            [signal for signal in some if signal is not silent[0]] for some in (signals, powers)
         )
     paths = [signal.sensor.path for signal in signals]
+    dead += [channel.name for path, channel in channels.items() if path not in paths]
+    notes = [f"{case.channels[path]} drives {path}, so no fault is looked for there." for path in case.inputs]
+    if dead:
+        notes.append(f"Left out as dead, disconnected or too short: {', '.join(dead)}.")
+    if unused := [name for name in run.channels if name not in case.channels.values()]:
+        notes.append(f"Not matched to the model, and so not used: {', '.join(unused)}.")
+    starts = case.ignition is not None or sum(abs(s.values[0]) < _SILENT for s in powers) >= min(
+        2, len(powers) or 1
+    )
     return Observation(
-        "steady" if case.ignition is None else "rest",
+        "rest" if starts else "steady",
         tuple(signals),
-        paths.index(lead) if lead in paths else 0,
+        paths.index(lead if lead in paths else (powers or signals)[0].sensor.path),
         {path: as_points(*line) for path, line in case.inputs.items()},
-        tuple(glitches),
+        tuple(glitch for _, glitches in found.values() for glitch in glitches),
         tuple(notes),
         (float(recorded[0]), float(recorded[-1])),
     )

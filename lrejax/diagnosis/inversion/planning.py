@@ -71,7 +71,11 @@ def _candidates(engine: Engine, present: Sequence[Sensor]) -> list[Sensor]:
         if not name
         or not (key == "thrust" or network.parts[name].is_a(Leak) or network.parts[name].is_a(Ambient))
     ]
-    return [sensor_on(engine, path) for path in dict.fromkeys(own + others) if path not in measured]
+    return [
+        sensor_on(engine, path)
+        for path in dict.fromkeys(own + others)
+        if path not in {*measured, *network.parameters}
+    ]
 
 
 def _even_bins(twin: Twin, times: np.ndarray) -> Bins:
@@ -150,13 +154,15 @@ def plan(
     """
     times, present = (
         np.asarray(engine.design.times if times is None else times, float),
-        chosen_sensors(engine, sensors),
+        chosen_sensors(engine, sensors and list(dict.fromkeys(sensors))),
     )
     if onset is not None and not times[0] <= onset < times[-1]:
         raise InputError(f"The onset must lie within the firing, from {times[0]:g} to {times[-1]:g} s.")
     candidates = _candidates(engine, present)
     twin = Twin(engine, (*present, *candidates), start, {})
+    # A tank's pressure that is measured drives the model, and is not diagnosed.
     library = searched_faults(Twin(engine, present, start, {}))
+    library = {name: fault for name, fault in library.items() if fault.path not in {s.path for s in present}}
     onset, products = _information(twin, library, _even_bins(twin, times), onset)
     names, now = np.array(list(library)), list(range(len(present)))
     hardware = np.array([fault.kind == "hardware" for fault in library.values()])

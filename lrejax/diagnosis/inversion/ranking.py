@@ -19,6 +19,7 @@ _ALIKE, GROUP_ODDS = 0.7, 20
 _SIZE_ERROR = (0.015, 0.15)
 # A late command is not told from the usual scatter of the others to better than this (s).
 _DELAY_ERROR = 0.012
+_RINGING = 0.3  # s
 _NINETY, _LEAST_SHOWN = 1.645, 1e-3
 
 
@@ -94,8 +95,16 @@ def _alike(search: Search, one: Fit, other: Fit) -> bool:
     return bool(products[0, 1] > _ALIKE * np.sqrt(abs(products[0, 0] * products[1, 1])))
 
 
+def _is_spike_at(glitch: Hypothesis, onset: float) -> bool:
+    first = glitch.onset_interval[1] if glitch.onset_interval else np.inf
+    return glitch.fault.endswith(".spikes") and abs(first - onset) < _RINGING
+
+
 def with_glitches(hypotheses: Sequence[Hypothesis], glitches: Sequence[Hypothesis]) -> tuple[Hypothesis, ...]:
     """A glitch is certain, so it takes the place of "none", and stands second to any other fault."""
+    # A sudden fault sends real spikes down its lines.
+    onset = hypotheses[0].onset if hypotheses[0].kind == "hardware" else None
+    glitches = [glitch for glitch in glitches if onset is None or not _is_spike_at(glitch, onset)]
     if not glitches:
         return tuple(hypotheses)
     first, *others = sorted(glitches, key=lambda glitch: not glitch.fault.endswith(".freeze"))

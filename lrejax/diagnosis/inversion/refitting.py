@@ -1,6 +1,6 @@
 """Explanations of a log, refitted side by side through the full model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -188,6 +188,7 @@ def weigh(baseline: Baseline, explanation: Explanation) -> Fit:
     for (place, field, reach), weight, variance in zip(
         explanation.variables, weights, np.diag(posterior), strict=False
     ):
+        weight = weight if field == "size" else np.clip(weight, -2, 2)
         before, error = getattr(suspects[place], field), reach * np.sqrt(variance)
         suspects[place] = suspects[place]._replace(**{field: before + reach * weight})
         errors[place, field] = float(error)
@@ -234,10 +235,9 @@ def leftover(baseline: Baseline, fit: Fit) -> Event:
     return find_event(baseline.bins, likeliest, residual, baseline.power)
 
 
-def _course(fit: Fit) -> frozenset:
-    return frozenset(
-        (suspect.name, suspect.onset == ALWAYS, suspect.ramp == SUDDEN) for suspect in fit.suspects
-    )
+def course(suspects: Iterable[Suspect]) -> frozenset:
+    """What refitting does not change: the faults, and whether each was always there, sudden or gradual."""
+    return frozenset((s.name, s.onset == ALWAYS, s.ramp == SUDDEN) for s in suspects)
 
 
 def refit(baseline: Baseline, explanations: Sequence[Explanation]) -> tuple[Baseline, list[Explanation]]:
@@ -249,8 +249,8 @@ def refit(baseline: Baseline, explanations: Sequence[Explanation]) -> tuple[Base
         fits = sorted(
             (weigh(baseline, explanation) for explanation in strides), key=lambda fit: -fit.evidence
         )
-        courses = {_course(fit): fit for fit in reversed(fits)}
-        fits = [fit for fit in fits if courses[_course(fit)] is fit][:_KEPT]
+        courses = {course(fit.suspects): fit for fit in reversed(fits)}
+        fits = [fit for fit in fits if courses[course(fit.suspects)] is fit][:_KEPT]
         close = [fit for fit in fits if fit.evidence > fits[0].evidence - _CLOSE]
         if done == _MOST_ROUNDS or (done and all(fit.settled for fit in close)):
             break

@@ -10,7 +10,9 @@ TRANSIENT = 0.15
 # Slow wander that the model lacks, as shares of the design value. Each channel's is found from the log.
 WANDERS = np.logspace(-4.5, -1, 8)
 _MEMORY = 1 / 3
+# It is wrong in a fault's effect by a share that changes slowly, and by more in how it settles within 1 s.
 _COURSE_ERROR, _COURSE_MEMORY = 0.01, 0.1
+_SETTLING_ERROR, _SETTLING = 0.07, 1.0
 
 
 def unsteadiness(readings: np.ndarray) -> np.ndarray:
@@ -29,13 +31,29 @@ def _variances(bins: Bins, noise: np.ndarray, readings: np.ndarray) -> np.ndarra
     return np.where(bins.known, variances, 1e4)
 
 
+def _unsettled(bins: Bins, effect: np.ndarray, running: np.ndarray) -> np.ndarray:
+    """How much of a fault's transient is still to come in each bin, with a share of the other channels'."""
+    ahead = bins.centres - bins.centres[:, None]
+    soon = (ahead >= 0) & (ahead <= _SETTLING) & running & running[:, None]
+    coming = np.max(np.abs(effect[:, None] - effect[:, :, None]) * soon, axis=2)
+    begun = np.maximum.accumulate(np.abs(effect).max(axis=0)) > 0.02 * np.abs(effect).max()
+    return begun * (coming + 0.1 * np.sqrt(np.mean(coming**2, axis=0)))
+
+
 def scatter(
     bins: Bins, readings: np.ndarray, noise: np.ndarray, wanders: np.ndarray, effect: np.ndarray
 ) -> Covariance:
     """`readings` include the `effect` of the likeliest fault, whose course the model has slightly wrong."""
-    diagonal = _variances(bins, noise, readings)[:, :, None] * np.eye(bins.centres.size)
-    course = _COURSE_ERROR**2 * effect[:, :, None] * effect[:, None] * wander(bins, _COURSE_MEMORY)
-    return Covariance.of_channels(diagonal + wanders[:, None, None] ** 2 * wander(bins) + course)
+    blocks = _variances(bins, noise, readings)[:, :, None] * np.eye(bins.centres.size)
+    blocks += wanders[:, None, None] ** 2 * wander(bins)
+    lead = np.abs(readings - effect)[bins.observation.lead]
+    errors = (
+        (_COURSE_ERROR * effect, _COURSE_MEMORY),
+        (_SETTLING_ERROR * _unsettled(bins, effect, lead > 0.8 * lead.max()), _SETTLING / 4 / bins.duration),
+    )
+    for error, memory in errors:
+        blocks += error[:, :, None] * error[:, None] * wander(bins, memory)
+    return Covariance.of_channels(blocks)
 
 
 def estimate_scatter(

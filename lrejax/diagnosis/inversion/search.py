@@ -10,6 +10,7 @@ from lrejax.diagnosis.inversion.events import Event, find_event
 from lrejax.diagnosis.inversion.refitting import (
     Explanation,
     Fit,
+    course,
     leftover,
     refit,
     run_fully,
@@ -108,45 +109,42 @@ def _concluded(baseline: Baseline, explanations: list[Explanation], priors: dict
     return Search(baseline, odds, leftover(baseline, max(odds, key=odds.__getitem__)))
 
 
+def _partners(baseline: Baseline, library: Library, fit: Fit) -> list[Lead]:
+    """The best faults for what this one leaves. Each comes in all its courses that are not hopeless."""
+    covariance = baseline.covariance.plus(fit.patterns)
+    residual = baseline.residual(fit.explanation.readings, fit.explanation.point)
+    event = find_event(baseline.bins, covariance, residual, baseline.power)
+    leads = [
+        x
+        for x in screen(baseline, library, covariance, residual)
+        if x.suspect.fault.path != fit.suspects[0].fault.path
+    ]
+    names = list(dict.fromkeys(lead.suspect.name for lead in leads))[:_SECONDS]
+    chosen = [x for x in leads if x.suspect.name in names and (x.gain > _SHARE * leads[0].gain)]
+    return [_at_event(lead, event, baseline.bins.duration) for lead in chosen]
+
+
 def _pairs(search: Search, library: Library) -> list[Explanation]:
     """The best faults, each with the best for what it leaves; then those, with their own best partners."""
     baseline = search.baseline
-    firsts = [
-        fit for fit in sorted(search.odds, key=lambda fit: -search.odds[fit]) if len(fit.suspects) == 1
-    ][:_FIRSTS]
-    pairs: dict[frozenset[str], tuple[tuple[Lead, ...], np.ndarray]] = {}
-    for _ in range(2):
-        seconds = []
-        for fit in firsts:
-            (first,), point = fit.explanation.leads, fit.explanation.point
-            covariance = baseline.covariance.plus(fit.patterns)
-            residual = baseline.residual(fit.explanation.readings, point)
-            event = find_event(baseline.bins, covariance, residual, baseline.power)
-            leads = [
-                lead
-                for lead in screen(baseline, library, covariance, residual)
-                if lead.suspect.fault.path != first.suspect.fault.path
-            ]
-            by_name = {lead.suspect.name: lead for lead in reversed(leads)}
-            for lead in sorted(by_name.values(), key=lambda lead: -lead.gain)[:_SECONDS]:
-                seconds.append(second := _at_event(lead, event, baseline.bins.duration))
-                pairs.setdefault(
-                    frozenset({first.suspect.name, second.suspect.name}), ((first, second), point)
-                )
-        distinct = list({lead.suspect.name: lead for lead in seconds}.values())[:_FIRSTS]
-        firsts = (
-            [weigh(baseline, explanation) for explanation in run_roughly(baseline, distinct)]
-            if distinct
-            else []
-        )
-    return [explanation for explanation in run_fully(baseline, list(pairs.values())) if explanation]
+    firsts = [fit for fit in sorted(search.odds, key=lambda fit: -search.odds[fit]) if len(fit.suspects) == 1]
+    pairs: dict[frozenset, tuple[tuple[Lead, ...], np.ndarray]] = {}
+    for is_last in (False, True):
+        seconds: dict[frozenset, Lead] = {}
+        for fit in firsts[:_FIRSTS]:
+            for second in _partners(baseline, library, fit):
+                both = (*fit.explanation.leads, second)
+                pairs.setdefault(course(lead.suspect for lead in both), (both, fit.explanation.point))
+                seconds.setdefault(course([second.suspect]), second)
+        if seconds and not is_last:
+            firsts = [weigh(baseline, x) for x in run_roughly(baseline, list(seconds.values())[:_FIRSTS])]
+    return list(filter(None, run_fully(baseline, list(pairs.values())))) if pairs else []
 
 
-def _overlooked(found: Search, library: Library) -> list[Lead]:
-    """Every hardware fault, at the event. One that a controller makes good has no lasting signature."""
-    event = found.baseline.event if found.baseline.event.gain > CERTAIN else found.leftover
-    timing = float(np.log(COURSES["sudden"] * event.spread / found.baseline.bins.duration))
-    return _late_commands(found.baseline, library) + [
+def _all_at(event: Event, baseline: Baseline, library: Library) -> list[Lead]:
+    """Every hardware fault. A signature misses one that a controller makes good, or a redline cuts short."""
+    timing = float(np.log(COURSES["sudden"] * event.spread / baseline.bins.duration))
+    return [
         Lead(Suspect(name, fault, _TRIAL_SIZE, event.onset, SUDDEN), 0.0, timing, (0.0, 0.0))
         for name, fault in library.items()
         if fault.kind == "hardware" and not fault.path.endswith(".delay")
@@ -164,8 +162,13 @@ def _extended(found: Search, more: list[Explanation], priors: dict[str, float]) 
 
 def _coincide(found: Search) -> bool:
     """Two faults that come at one moment are more likely one that the library lacks."""
-    onsets = [suspect.onset for suspect in found.best.suspects]
-    return len(onsets) == 2 and np.ptp(onsets) < _ONE_MOMENT * found.baseline.bins.duration
+    best = found.best
+    errors = [
+        best.errors.get((place, "onset"), 0) + lead.spreads[1]
+        for place, lead in enumerate(best.explanation.leads)
+    ]
+    slack = _ONE_MOMENT * found.baseline.bins.duration + 3 * sum(errors)
+    return len(errors) == 2 and np.ptp([suspect.onset for suspect in best.suspects]) < slack
 
 
 def search(baseline: Baseline, library: Library) -> Search:
@@ -175,11 +178,21 @@ def search(baseline: Baseline, library: Library) -> Search:
     followed = _late_commands(baseline, library) if _mistimed(baseline, leads) else []
     if max(lead.gain + priors[lead.suspect.name] for lead in leads) > _HOPELESS:
         followed += _promising(leads, baseline, baseline.event)
+    if is_widespread := baseline.event.gain > CERTAIN and baseline.event.channels.size > 1:
+        tried = {(lead.suspect.name, lead.suspect.onset) for lead in followed}
+        followed += [
+            x
+            for x in _all_at(baseline.event, baseline, library)
+            if (x.suspect.name, x.suspect.onset) not in tried
+        ]
     sound = weigh(baseline, _sound(baseline))
     found = Search(baseline, {sound: sound.evidence}, baseline.event)
     if followed:
         found = _extended(found, run_roughly(baseline, followed), priors)
-    if not found.is_explained and (overlooked := _overlooked(found, library)):
+    overlooked = _late_commands(baseline, library) + (
+        [] if is_widespread else _all_at(found.leftover, baseline, library)
+    )
+    if not found.is_explained and overlooked:
         found = _extended(found, run_roughly(found.baseline, overlooked), priors)
     if not found.is_explained and found.best.suspects and (pairs := _pairs(found, library)):
         paired = _extended(found, pairs, priors)

@@ -9,7 +9,7 @@ from lrejax.diagnosis.inversion.allowances import Allowances
 from lrejax.diagnosis.inversion.observation import scale
 from lrejax.diagnosis.inversion.twin import ALWAYS, POINTS, SUDDEN, Suspect, Twin
 from lrejax.engine.fault_library import SENSOR_MODES, NamedFault, fault_library
-from lrejax.errors import SolveError, unknown_name
+from lrejax.errors import InputError, SolveError, unknown_name
 
 # Cavitation, a slow valve and the like do nothing when small, so each fault is tried at two sizes.
 PROBES = (0.03, 0.3)
@@ -27,7 +27,13 @@ def searched_faults(twin: Twin, excluded: Collection[str] = ()) -> dict[str, Nam
             library[f"{sensor.name}.{mode}"] = NamedFault(path, 0.0, size, meaning, "sensor")
     for name in set(excluded) - whole.keys() - library.keys():
         raise unknown_name("fault", name, whole)
-    return {name: fault for name, fault in library.items() if name not in excluded}
+    for name in filter(lambda name: name.endswith(".drift"), excluded):
+        raise InputError(
+            f"A drift is a gradual bias. To rule out both, exclude {name.removesuffix('drift')}bias."
+        )
+    if not (kept := {name: fault for name, fault in library.items() if name not in excluded}):
+        raise InputError("Every fault is excluded.")
+    return kept
 
 
 def size_range(fault: NamedFault) -> tuple[float, float]:

@@ -14,6 +14,8 @@ from lrejax.engine.engine import Engine
 from lrejax.engine.fault_library import NamedFault
 from lrejax.engine.faults import Fault
 from lrejax.engine.sensors import Sensor
+from lrejax.engine.vehicle import VehicleDesign
+from lrejax.errors import InputError
 from lrejax.simulation.firing import simulate
 from lrejax.simulation.recipes import recipe_for
 from lrejax.simulation.sensing import lagged
@@ -82,6 +84,10 @@ class Twin:
     sensors: tuple[Sensor, ...]
     start: str
     inputs: Lines
+
+    def __post_init__(self) -> None:
+        if isinstance(self.engine.design, VehicleDesign):
+            raise InputError(f"{self.engine.name} is a vehicle. Use the file of its engine.")
 
     def __call__(self, times: np.ndarray, trials: Sequence[Trial]) -> np.ndarray:
         """What noiseless sensors read, by trial, sensor and time. A trial that fails is NaN."""

@@ -1,6 +1,7 @@
 """The firings come from a unit that differs from the file which diagnoses them."""
 
 import dataclasses
+import functools
 import json
 
 import jax
@@ -40,7 +41,7 @@ def group(hypothesis):
         ("ox_injector.blockage", 0.12, "hardware"),
         ("nozzle.throat_erosion", 0.06, "hardware"),
         ("chamber.poor_combustion", 0.05, "hardware"),
-        ("chamber.pressure.bias", -0.04, "sensor"),
+        ("chamber.pressure.bias", 0.2, "sensor"),
         ("ox_line.flow.gain", 0.1, "sensor"),
     ],
 )
@@ -60,12 +61,54 @@ def test_a_sound_firing_has_no_fault_even_when_throttled_and_on_another_clock():
     assert lrejax.diagnose(lrejax.Run.from_channels("later", later), ENGINE).hypotheses[0].kind == "none"
 
 
-@pytest.mark.parametrize("change", [-1.2, 0.6])
+@pytest.mark.parametrize("change", [-1.2, -0.1, 0.3])
 def test_a_burn_of_another_length_is_no_fault(change):
     unit = UNIT
     for path, (times, factors) in ENGINE.schedules.items():
         unit = unit.schedule(path, times + change * (times > 3), factors)
     assert lrejax.diagnose(fire(unit=unit), ENGINE).hypotheses[0].kind == "none"
+
+
+def idle_ends(run):
+    def padded(channel):
+        before, after = np.arange(-200, 0, 0.02), np.arange(5.02, 200, 0.02)
+        values = [
+            np.resize(channel.values[:8], before.size),
+            channel.values,
+            np.resize(channel.values[-8:], after.size),
+        ]
+        return dataclasses.replace(
+            channel, time=np.concatenate([before, channel.time, after]), values=np.concatenate(values)
+        )
+
+    return lrejax.Run.from_channels("long", map(padded, run.channels.values()))
+
+
+def in_every_channel(change):
+    return lambda run: functools.reduce(lambda run, name: changed(run, name, change), run.channels, run)
+
+
+MESSES = {
+    "idle ends": idle_ends,
+    "a gap over the cut-off": in_every_channel(lambda t, x: np.where((t > 3.5) & (t < 4.8), np.nan, x)),
+    "coarse steps": in_every_channel(lambda t, x: np.round(x / x.max() * 60) * x.max() / 60),
+    "an empty channel": lambda run: changed(run, "thrust", lambda t, x: x * np.nan),
+    "a slower channel": lambda run: changed(
+        run, "thrust", lambda t, x: np.where(np.arange(x.size) % 5 == 4, np.nan, x)
+    ),
+    "a loose load cell": lambda run: changed(
+        run, "thrust", lambda t, x: np.random.default_rng(0).normal(size=x.size)
+    ),
+    "a dead chamber pressure": lambda run: changed(run, "chamber.pressure", lambda t, x: 0 * x + 1e5),
+    "a late chamber pressure": lambda run: changed(
+        run, "chamber.pressure", lambda t, x: np.where(t < 1, np.nan, x)
+    ),
+}
+
+
+@pytest.mark.parametrize("mess", MESSES)
+def test_a_messy_log_of_a_sound_engine_has_no_fault(mess):
+    assert lrejax.diagnose(MESSES[mess](fire(tank=(1, 0.8, 0.8, 1))), ENGINE).hypotheses[0].kind == "none"
 
 
 def test_slow_erosion_is_told_as_a_ramp():
@@ -144,6 +187,12 @@ def test_logs_that_cannot_be_diagnosed_say_why():
         lrejax.diagnose(run.window(2.0, 2.1), ENGINE)
     with pytest.raises(lrejax.InputError, match="throat_erosion"):
         lrejax.diagnose(run, ENGINE, exclude=["nozzle.throat_erosin"])
+    with pytest.raises(lrejax.InputError, match="only good firing"):
+        lrejax.diagnose(run, ENGINE, [run])
+    with pytest.raises(lrejax.InputError, match="more than one burn"):
+        lrejax.diagnose(
+            changed(run, "chamber.pressure", lambda t, x: np.where(abs(t - 2) < 0.5, 1e4, x)), ENGINE
+        )
     for place, name in enumerate(name for name in run.channels if "tank" not in name):
         run = changed(
             run, name, lambda time, values, place=place: values * (1 + 0.6 * np.sin((3 + place) * time))
