@@ -133,11 +133,11 @@ def gather(
     return Calibration(
         model.engine.set({e.name: e.value for e in estimates if e.kind == "value"}),
         tuple(model.cases),
-        tuple(estimates[place] for place in shared),
+        tuple(estimates[place] for place in shared.tolist()),
         comparisons,
         (),
-        conditions=tuple(estimates[place] for place in conditions),
-        offsets=tuple(estimates[place] for place in offsets),
+        conditions=tuple(estimates[place] for place in conditions.tolist()),
+        offsets=tuple(estimates[place] for place in offsets.tolist()),
         covariance=(covariance if draws is None else np.cov(draws.T))[np.ix_(shared, shared)],
         residuals=tuple(_residuals(posterior)),
         draws={}
