@@ -179,7 +179,11 @@ def classifiers(study):
     print(f"Top-1 on {len(indices)} hardware faults that show. The model, with no example: {first:.1%}")
     for count in EXAMPLES:
         result = kept(f"{study.tag}-classifiers-{count}", lambda count=count: measure(count))
-        print(f"  {count} per class:", {name: f"{share:.1%}" for name, share in result.items()}, flush=True)
+        print(
+            f"  {count} per class:",
+            {name: f"{share:.1%}" for name, share in result.items() if name != "seconds"},
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
