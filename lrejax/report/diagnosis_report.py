@@ -83,10 +83,10 @@ def _strips(diagnosis: Diagnosis, overlays: Sequence[Overlay]) -> Strips:
         sound, faulty = (
             convert(x - zero, engine.unit(overlay.path), unit) for x in (overlay.sound, overlay.faulty)
         )
-        strips.line(row, channel.time, channel.values, "Log", "#9fb3c8")
         strips.line(row, overlay.time, sound, "Sound model", COLOURS[2])
         if not np.array_equal(sound, faulty):
             strips.line(row, overlay.time, faulty, "Model with the fault", COLOURS[1])
+        strips.line(row, channel.time, channel.values, "Log", "rgba(25,45,80,0.45)")
         if best.onset is not None:
             strips.mark(row, best.onset)
     return strips
