@@ -4,6 +4,7 @@ import functools
 import gc
 import json
 import pickle
+import sys
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -221,6 +222,7 @@ def test_a_stream_keeps_constant_memory(detector, make_steady):
         for time, row in half:
             stream.push(time, row)
         gc.collect()  # which empties the lists of spare tuples that Python keeps
+        sys._clear_type_cache()  # and its bounded cache of attribute names, which NumPy keeps filling
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[1] - sizes[0] < 300 * 4 * 8
