@@ -8,10 +8,11 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 README = (ROOT / "README.md").read_text(encoding="utf-8")
+SHELL = "".join(re.findall(r"```sh\n(.*?)```", README, re.DOTALL))
 
 
 def test_the_commands_lead_from_an_engine_to_its_fault(cli, tmp_path):
-    for line in re.findall(r"^lrejax (.*)", README, re.MULTILINE):
+    for line in re.findall(r"^lrejax (.*)", SHELL, re.MULTILINE):
         command, _, destination = line.partition("#")[0].partition(">")
         done = cli(*shlex.split(command), cwd=tmp_path)
         assert done.returncode in (0, 1), done.stderr
