@@ -143,7 +143,7 @@ class Baseline:
             mean + lasting @ inner(solved, residual), lasting - lasting @ inner(solved, self.slopes) @ lasting
         )
         habit = self.wanders[:, None] ** 2 * self.covariance.solve(residual) @ wander(self.bins)
-        return belief, (self.bins.centres, self.habit + habit)
+        return belief, (self.bins.centres, habit)
 
 
 def tune(

@@ -31,13 +31,12 @@ Variable = tuple[int, str, float]
 class Explanation:
     """None, one or two faults, as last run at the allowances `point`.
 
-    `curve` and `readings` are that run's. `slopes` are the readings' changes for one standard deviation of
+    `readings` are that run's. `slopes` are the readings' changes for one standard deviation of
     each of the `variables`, which are a fault's place, its field and that deviation.
     """
 
     leads: tuple[Lead, ...]
     point: np.ndarray
-    curve: np.ndarray
     readings: np.ndarray
     variables: Sequence[Variable]
     slopes: np.ndarray
@@ -123,9 +122,7 @@ def run_roughly(baseline: Baseline, leads: Sequence[Lead]) -> list[Explanation]:
             slopes.append(-nudges["onset"][1] * np.gradient(effect, baseline.bins.centres, axis=1))
         if np.isfinite(effect).all():
             faults = (lead._replace(suspect=suspect),)
-            explanations.append(
-                Explanation(faults, point, curves[2 * row + 1], readings, variables, np.array(slopes))
-            )
+            explanations.append(Explanation(faults, point, readings, variables, np.array(slopes)))
     return explanations
 
 
@@ -149,9 +146,7 @@ def run_fully(
         own, beside = binned[first], binned[first + 1 : first + 1 + len(plan)]
         factors = np.array([reach / step for _, _, (step, reach) in plan]).reshape(-1, 1, 1)
         variables = [(place, field, reach) for place, field, (_, reach) in plan]
-        explanation = Explanation(
-            leads, point, curves[first], own, variables, np.nan_to_num(beside - own) * factors
-        )
+        explanation = Explanation(leads, point, own, variables, np.nan_to_num(beside - own) * factors)
         explanations.append(explanation if np.isfinite(own).all() else None)
         first += 1 + len(plan)
     return explanations

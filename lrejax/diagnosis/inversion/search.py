@@ -56,9 +56,7 @@ class Search:
 
 
 def _sound(baseline: Baseline) -> Explanation:
-    times, readings = baseline.curve
-    curve = np.array([np.interp(baseline.bins.times, times, row) for row in readings])
-    return Explanation((), baseline.point, curve, baseline.readings, (), baseline.slopes[:0])
+    return Explanation((), baseline.point, baseline.readings, (), baseline.slopes[:0])
 
 
 def _at_event(lead: Lead, event: Event, duration: float) -> Lead:
@@ -70,13 +68,13 @@ def _at_event(lead: Lead, event: Event, duration: float) -> Lead:
     return lead._replace(suspect=lead.suspect._replace(onset=event.onset))
 
 
-def _promising(leads: list[Lead], baseline: Baseline, event: Event) -> list[Lead]:
+def _promising(leads: list[Lead], baseline: Baseline) -> list[Lead]:
     floor = _SHARE * leads[0].gain - _SLACK
     kept = [lead for lead in leads if lead.gain > max(floor, 0)]
     # Slow answers make a sudden fault look gradual, and not the reverse, so the sudden ones come first.
     sudden = [lead for lead in kept[8:] if lead.suspect.ramp == SUDDEN and lead.suspect.onset != ALWAYS]
     ordered = list(dict.fromkeys([*kept[:8], *sudden, *kept[8:24]]))
-    return [_at_event(lead, event, baseline.bins.duration) for lead in ordered[:_MOST_LEADS]]
+    return [_at_event(lead, baseline.event, baseline.bins.duration) for lead in ordered[:_MOST_LEADS]]
 
 
 def _mistimed(baseline: Baseline, leads: list[Lead]) -> bool:
@@ -177,7 +175,7 @@ def search(baseline: Baseline, library: Library) -> Search:
     leads = screen(baseline, library, baseline.tightened().covariance, baseline.residual())
     followed = _late_commands(baseline, library) if _mistimed(baseline, leads) else []
     if max(lead.gain + priors[lead.suspect.name] for lead in leads) > _HOPELESS:
-        followed += _promising(leads, baseline, baseline.event)
+        followed += _promising(leads, baseline)
     if is_widespread := baseline.event.gain > CERTAIN and baseline.event.channels.size > 1:
         tried = {(lead.suspect.name, lead.suspect.onset) for lead in followed}
         followed += [
