@@ -4,14 +4,14 @@ import json
 import time
 
 import numpy as np
+from simulated import work_folder
 
-from lrejax.runtime import cache_folder
 from lrejax.storage import write_text
 
 
 def kept(name, measure):
     """The dict that `measure()` gives, with its CPU `seconds`. Remove the folder to measure again."""
-    path = cache_folder() / "benchmarks" / "classifiers" / f"{name}.json"
+    path = work_folder() / "classifiers" / f"{name}.json"
     if not path.exists():
         start = time.process_time()
         figures = measure()

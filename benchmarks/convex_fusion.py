@@ -128,7 +128,7 @@ def table_row(name, noise, sets):
         f"{np.nanmean(np.concatenate(times)):.2f}" if total("caught") else "-",
         f"{total('caught')}/{total('faulty')}",
         total("early"),
-        f"{total('false_alarms')}/{total('good')}",
+        f"{'+'.join(str(each.false_alarms) for each in scores)}/{total('good')}",
         " ".join(f"{100 * size:.2g}" for size in smallest),
     ]
 
@@ -145,7 +145,7 @@ def main():
         "mean delay s",
         "caught",
         "early",
-        "false",
+        "false, by seed",
         "smallest %",
     )
     for make, rows, count in (

@@ -53,10 +53,12 @@ def skab(data, detectors):
 
 
 def flagged(detector, good, checked):
+    """The highest score of each run that is called anomalous."""
     if detector == "always alarm":
-        return [run.name for run in checked]
+        return [np.inf] * len(checked)
     fitted = lrejax.fit(good, detector)
-    return [run.name for run in checked if lrejax.check(run, fitted).verdict == "anomalous"]
+    results = (lrejax.check(run, fitted) for run in checked)
+    return [np.nanmax(result.detection.score) for result in results if result.verdict == "anomalous"]
 
 
 def by_run(campaigns, detectors):
@@ -73,6 +75,7 @@ def by_run(campaigns, detectors):
         yield {
             "detector": detector,
             "caught": len(caught),
+            "under_1.2": sum(int(score < 1.2) for score in caught),
             "faulty": faults,
             "false_alarms": len(false_alarms),
             "good": goods,
@@ -109,7 +112,9 @@ def main():
     if not os.environ.get("LREJAX_DATA"):
         print("Skipped: LREJAX_DATA does not name a folder of real logs.", file=sys.stderr)
         return
-    data, detectors = Path(os.environ["LREJAX_DATA"]), options.detector or DETECTORS
+    # Leaving out each good run in turn would train irvssm hundreds of times.
+    detectors = options.detector or [name for name in DETECTORS if name != "irvssm"]
+    data = Path(os.environ["LREJAX_DATA"])
     results = {name: list(SETS[name](data, detectors)) for name in options.sets or SETS}
     if options.json:
         print_json(results)

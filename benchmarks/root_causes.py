@@ -3,6 +3,7 @@
 python benchmarks/root_causes.py selection   # 20 fleets: the selector alone, at fixed fusion weights
 python benchmarks/root_causes.py fleets      # the same fleets through the search of --quick
 python benchmarks/root_causes.py noise       # 40 pure-noise targets under --quick
+python benchmarks/root_causes.py quick       # the CPU time of the example's command, with its report
 python benchmarks/root_causes.py full        # the CPU time of the 154 by 200 search and its outer test
 
 --jobs spreads the cases over processes, and --keep FOLDER keeps finished ones, so that a run resumes.
@@ -12,6 +13,8 @@ import argparse
 import functools
 import json
 import multiprocessing
+import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -130,6 +133,16 @@ def noise(seed, _):
     ]
 
 
+def quick(_, folder):
+    fleet.main(folder)
+    command = "rootcause fleet.csv --target vibration --knowledge knowledge.toml --after after.csv --quick"
+    for _ in range(2):  # The first run compiles.
+        start = sum(os.times()[2:4])
+        words = [sys.executable, "-m", "lrejax", *command.split(), "--report", "report.html"]
+        subprocess.run(words, cwd=folder, check=True)
+    return [{"method": "quick", "cpu_seconds": sum(os.times()[2:4]) - start}]
+
+
 def full(_, folder):
     table, graph = untitled(fleet.make_fleet()), written_knowledge()
     start, wall = time.process_time(), time.perf_counter()
@@ -148,10 +161,17 @@ def full(_, folder):
     ]
 
 
-CASES = {"selection": (selection, 20), "fleets": (fleets, 20), "noise": (noise, 40), "full": (full, 1)}
+CASES = {
+    "selection": (selection, 20),
+    "fleets": (fleets, 20),
+    "noise": (noise, 40),
+    "quick": (quick, 1),
+    "full": (full, 1),
+}
 
 
 def kept(case, folder, seed):
+    lrejax.keep_compilations()
     if not (path := folder / f"{case}-{seed}.json").exists():
         write_text(path, json.dumps(CASES[case][0](seed, folder)))
     return json.loads(path.read_text())

@@ -2,10 +2,17 @@
 
 import functools
 import hashlib
+import os
+from pathlib import Path
 
 import lrejax
 from lrejax.detection.labelled import load_labelled
 from lrejax.runtime import cache_folder, keep_compilations
+
+
+def work_folder():
+    """Where benchmarks keep what they have finished. Remove it after changing the code."""
+    return Path(os.environ.get("LREJAX_WORK") or cache_folder() / "benchmarks")
 
 
 @functools.cache
@@ -22,12 +29,12 @@ def _bench(name, preset):
 
 
 def firings(name, preset, seed=0, cases=None, runs=None):
-    """As `lrejax simulate NAME --preset PRESET`. Remove the cache's `benchmarks` after changing an engine."""
+    """As `lrejax simulate NAME --preset PRESET`."""
     from lrejax.simulation.campaign import Campaign
     from lrejax.simulation.dataset import FILE_NAME, write_dataset
 
     digest = hashlib.sha256(repr((cases, runs)).encode()).hexdigest()[:8]
-    folder = cache_folder() / "benchmarks" / f"{name}-{preset}-{seed}-{digest}"
+    folder = work_folder() / f"{name}-{preset}-{seed}-{digest}"
     if not (folder / FILE_NAME).exists():
         engine, plan, bench = _bench(name, preset)
         make_fault = functools.partial(lrejax.named_fault, engine)

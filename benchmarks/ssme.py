@@ -75,6 +75,7 @@ def main():
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    lrejax.keep_compilations()
     engine = lrejax.load_engine("ssme")
     sys.exit(measure_endings(engine, firer(engine), options.runs, options.seed) < 0.995)
 
