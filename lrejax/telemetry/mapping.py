@@ -61,7 +61,8 @@ def _tared(channel: Channel, start: float, end: float) -> Channel:
     return replace(channel, values=channel.values - np.nanmean(rest))
 
 
-def _calibrated(channel: Channel, entry: ChannelSettings) -> tuple[Channel, list[Finding]]:
+def _calibrated(channel: Channel, entry: ChannelSettings, start: float) -> tuple[Channel, list[Finding]]:
+    """`start` is the time of its first sample, if it is given a rate of its own."""
     channel = replace(channel, values=_without_codes(channel.values, entry.missing))
     notes: list[Finding] = []
     if entry.calibration:
@@ -72,7 +73,7 @@ def _calibrated(channel: Channel, entry: ChannelSettings) -> tuple[Channel, list
         values = channel.values * entry.scale + entry.offset
         channel = replace(channel, values=values, unit="" if is_raw else channel.unit, boolean=False)
     if entry.rate:
-        channel = replace(channel, time=np.arange(len(channel.time)) / entry.rate)
+        channel = replace(channel, time=start + np.arange(len(channel.time)) / entry.rate)
     if entry.time_offset:
         channel = replace(channel, time=channel.time + entry.time_offset)
     if entry.tare:
@@ -119,7 +120,8 @@ def apply_map(recording: Recording, settings: ChannelMap) -> Recording:
     for name, source in sources.items():
         if source in raw:
             entry = settings.channels[name]
-            channel, found = _calibrated(replace(raw[source], name=name if entry.source else source), entry)
+            channel = replace(raw[source], name=name if entry.source else source)
+            channel, found = _calibrated(channel, entry, settings.time.offset)
             mapped.setdefault(source, []).append(channel)
             notes += found
     channels: dict[str, Channel] = {}
@@ -129,7 +131,7 @@ def apply_map(recording: Recording, settings: ChannelMap) -> Recording:
     for name, entry in settings.channels.items():
         if entry.sum:
             terms = [channels[find_name(f"term of '{name}',", term, channels)] for term in entry.sum]
-            channel, found = _calibrated(_summed(name, terms, entry.weights), entry)
+            channel, found = _calibrated(_summed(name, terms, entry.weights), entry, settings.time.offset)
             _add(channels, channel)
             notes += found
             if (entry.role or guess_role(name, channel.unit)) in (THRUST, CHAMBER_PRESSURE):

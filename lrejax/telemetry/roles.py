@@ -49,6 +49,7 @@ _SPELLINGS = {
     "feed": "feed line supply inlet upstream",
     "valve": "valve vlv servo solenoid sv sn mov mfv valvecontrol",
     "command": "cmd command control state open opening position pos",
+    "demand": "cmd command commanded demand request requested",
     "igniter": "ign igniter ignitor ematch spark",
     "other_gas": "n2 gn2 he helium nitrogen pressurant air purge vent fill dump relief",
     "other_chamber": "gg generator preburner",
@@ -95,6 +96,10 @@ def guess_role(name: str, unit: str = "") -> str | None:
     """The role that a name such as "P_COMB_CHMBR" or "ox_injector.flow" suggests, if any."""
     named, kind = _meanings(name), quantity(name, unit)
     if "not_measured" in named:
+        return None
+    # "thrust_cmd" and "thrust_valve.position" name a quantity, and do not measure it.
+    is_valve_state = {"valve", "command"} <= named and quantity_of(unit) != kind
+    if kind is not None and ("demand" in named or is_valve_state):
         return None
     if kind == "pressure":
         return _pressure_role(named)

@@ -43,6 +43,16 @@ def _from(run: Run, origin: float, start: float, end: float) -> Run:
     return replace(part, channels=channels)
 
 
+def _concerns(finding: Finding, burn: Burn, lead: float) -> bool:
+    """A redline may be broken before ignition or after shutdown. Any other finding begins in its burn."""
+    if finding.start is None:
+        return True
+    start, end = burn.span
+    if finding.kind == "redline" and finding.end is not None:
+        return finding.start <= end + LAG and finding.end >= start - lead
+    return start - 0.1 <= finding.start <= end + 0.1
+
+
 def _firings_of(run: Run) -> Iterable[Firing]:
     seen = review(run, assess(run))
     if not seen.burns:
@@ -52,7 +62,7 @@ def _firings_of(run: Run) -> Iterable[Firing]:
         origin, end = burn.span
         lead = LEAD + burn.performance.get("valve_delay", 0.0)
         label = run.name if len(seen.burns) == 1 else f"{run.name} burn {number}"
-        findings = tuple(f for f in seen.findings if f.start is None or origin - 0.1 <= f.start <= end + 0.1)
+        findings = tuple(finding for finding in seen.findings if _concerns(finding, burn, lead))
         yield Firing(label, _from(run, origin, origin - lead, end + LAG), origin, burn, findings)
 
 

@@ -163,7 +163,13 @@ def _faults(
 def _thrust(cells: Sequence[Channel], pulse: Pulse) -> tuple[Channel | None, float]:
     """The tared thrust and its zero's drift. Of several load cells, the one that reads most is their sum."""
     logged = (tared(cell, pulse) for cell in cells if between(cell, pulse.start, pulse.end).time.size > 1)
-    return max(logged, key=lambda cell: cell[0].values.mean(), default=(None, 0.0))
+
+    def newtons(cell: tuple[Channel, float]) -> tuple[bool, float]:
+        """A cell in a unit of force goes before one in volts or counts."""
+        factor = si_factor(cell[0], "N")
+        return bool(np.isfinite(factor)), cell[0].values.mean() * np.nan_to_num(factor, nan=1)
+
+    return max(logged, key=newtons, default=(None, 0.0))
 
 
 def _throat(

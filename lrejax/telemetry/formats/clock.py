@@ -22,7 +22,8 @@ _COUNTERS = re.compile(
     r"(idx|index|samples?|scan|row|tick|n|i|x|no|nr|#|unnamed|column)([ _:]*(\d+|n\w*|index))?"
 )
 _EPOCH = (9e8, 4.5e9)  # seconds since 1970 or, from LabVIEW, since 1904
-_SPREADSHEET_DAYS = (30_000, 80_000)
+# Dates as counts of days, in spreadsheets and in MATLAB: the count on 1970-01-01, and the likely days since.
+_DAY_NUMBERS, _LIKELY_DAYS = (25_569, 719_529), (4_400, 54_400)
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,13 +193,19 @@ def clock_of(column: Column, settings: TimeSettings, others: Sequence[Column] = 
     if column.is_dates:
         return _from_dates(column.values, column.name)
     if unit := _epoch_unit(column, settings.unit):
-        return _from_epoch(column, _SECONDS[unit])
+        clock = _from_epoch(column, _SECONDS[unit])
+        # A counter of microseconds reaches these numbers a quarter of an hour after it starts.
+        is_sure = unit != "s" or settings.unit or _unit_of(column) or np.any(known % 1) or len(known) < 2
+        if is_sure or np.median(np.diff(known)) <= 60:
+            return clock
+        return _in_doubt(clock, column, "microseconds", "us")
     unit = settings.unit or _unit_of(column) or _unit_from_dates(column, others)
-    if unit in (None, "day") and _SPREADSHEET_DAYS[0] < known[0] < _SPREADSHEET_DAYS[1]:
+    zero = next((zero for zero in _DAY_NUMBERS if _LIKELY_DAYS[0] < known[0] - zero < _LIKELY_DAYS[1]), None)
+    if zero and unit in (None, "day"):
         # As seconds since midnight, such small steps would mean more than 25 kHz.
         is_days = len(known) > 1 and np.ptp(known) / (len(known) - 1) < 4e-5
         if unit or is_days or "date" in column.name.lower():
-            return _from_epoch(column, _SECONDS["day"], zero=25_569)
+            return _from_epoch(column, _SECONDS["day"], zero)
     scale = _SECONDS[unit or "s"]
     stamps = (
         column.values
@@ -214,9 +221,13 @@ def clock_of(column: Column, settings: TimeSettings, others: Sequence[Column] = 
         clock = replace(clock, description=f"counts in '{column.name}'", timed=False)
     if len(known) < 2 or (np.median(np.diff(known)) <= 1 and (np.ptp(known) < 3600 or not clock.timed)):
         return clock
+    return _in_doubt(clock, column, "milliseconds", "ms")
+
+
+def _in_doubt(clock: Clock, column: Column, other: str, symbol: str) -> Clock:
     message = (
         f"'{column.name}' holds whole numbers with no unit, "
         f"taken as {'seconds' if clock.timed else 'counts'}. "
-        'If they are milliseconds, set unit = "ms" under [time] in a channel map.'
+        f'If they are {other}, set unit = "{symbol}" under [time] in a channel map.'
     )
     return replace(clock, notes=[note("time_unit", "warning", message)])

@@ -21,6 +21,7 @@ from lrejax.telemetry.titles import find_name
 MAX_CELLS = 60_000_000
 _BLOCK_ROWS = 1000
 _SAMPLED_BYTES = 2**20
+_MOST_CELLS_OF_NOTES = 200
 
 
 def _text(value: Any) -> str:
@@ -32,6 +33,17 @@ def _text(value: Any) -> str:
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         value = value.date()
     return "" if value is None else " ".join(str(value).split())
+
+
+def _to_width(row: tuple[Any, ...], width: int) -> list[str]:
+    """A remark beside the table does not spoil its row."""
+    beyond = (cell for cell in row[width:] if not isinstance(cell, str))
+    return [*map(_text, (*row[:width], *beyond)), *[""] * (width - len(row))]
+
+
+def _is_small(sheet: Any) -> bool:
+    rows = itertools.islice(sheet.iter_rows(values_only=True), _BLOCK_ROWS)
+    return sum(cell is not None for row in rows for cell in row) <= _MOST_CELLS_OF_NOTES
 
 
 def _read_sheet(sheet: Any, settings: ChannelMap) -> Recording:
@@ -48,15 +60,13 @@ def _read_sheet(sheet: Any, settings: ChannelMap) -> Recording:
         grid.add_rows(block, line)
         check_size(grid.rows * width, MAX_CELLS)
         line += len(block)
-        block = [
-            [*map(_text, row), *[""] * (width - len(row))] for row in itertools.islice(rows, _BLOCK_ROWS)
-        ]
+        block = [_to_width(row, width) for row in itertools.islice(rows, _BLOCK_ROWS)]
     return grid.finish()
 
 
 def _only_log(workbook: Any, settings: ChannelMap) -> Recording:
     """Sheets of notes or calibrations have no clock, and give way to a sheet that has one."""
-    logs, errors = {}, []
+    logs, errors, doubts = {}, [], []
     for sheet in workbook.worksheets:
         try:
             logs[sheet.title] = _read_sheet(sheet, settings)
@@ -65,7 +75,11 @@ def _only_log(workbook: Any, settings: ChannelMap) -> Recording:
             if not str(error).startswith(
                 ("It has no rows", "It is empty", "It is not a table", "Unknown time")
             ):
-                raise
+                if not _is_small(sheet):
+                    raise
+                doubts.append(error)
+    if doubts and not any(log.timed and log.channels for log in logs.values()):
+        raise doubts[0]
     logs = {title: log for title, log in logs.items() if log.channels}
     logs = {title: log for title, log in logs.items() if log.timed} or logs
     if len(logs) > 1:

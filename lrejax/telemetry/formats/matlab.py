@@ -1,4 +1,4 @@
-"""MAT files of any version: plain variables, matrices, or a struct for each channel."""
+"""MAT files of any version: plain variables, matrices, cell arrays, or a struct for each channel."""
 
 import math
 import warnings
@@ -24,10 +24,29 @@ def _is_samples(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.size > 1 and value.dtype.kind in "biuf"
 
 
+def _stacked(value: Any) -> Any:
+    """A cell array of equally long vectors is a matrix."""
+    if not (isinstance(value, list) and all(_is_samples(cell) and cell.ndim == 1 for cell in value)):
+        return value
+    return np.column_stack(value) if len(set(map(len, value))) == 1 else value
+
+
+def _own_unit(name: str, fields: Mapping[str, Any]) -> dict[str, str]:
+    """A variable has no attributes, so the unit of `pc` is saved beside it: as `pc_unit`, or `units.pc`."""
+    beside = lowered(fields)
+    listed = lowered(beside["units"]) if isinstance(beside.get("units"), dict) else {}
+    found = (
+        beside.get(f"{name.lower()}_unit"),
+        beside.get(f"{name.lower()}_units"),
+        listed.get(name.lower()),
+    )
+    return next(({"units": unit} for unit in found if isinstance(unit, str)), {})
+
+
 def _arrays(
     struct: Mapping[str, Any], group: tuple[str, ...], inherited: Mapping[str, Any]
 ) -> Iterator[Array]:
-    fields = {name: value for name, value in struct.items() if not name.startswith("__")}
+    fields = {name: _stacked(value) for name, value in struct.items() if not name.startswith("__")}
     properties = {key: value for key, value in inherited.items() if key not in ("name", "label")}
     for name, value in fields.items():
         if isinstance(value, dict) and name.lower() in ("property", "properties", "info", "meta"):
@@ -36,7 +55,10 @@ def _arrays(
             properties[name.lower()] = value
     for name, value in fields.items():
         if _is_samples(value):
-            yield Array(group, name, value, properties)
+            yield Array(group, name, value, properties | _own_unit(name, fields))
+        elif isinstance(value, list):
+            cells = {f"{name}_{index}": cell for index, cell in enumerate(value, start=1)}
+            yield from _arrays({key: x for key, x in cells.items() if not np.isscalar(x)}, group, properties)
         elif isinstance(value, dict):
             for member, element in _elements(name, value):
                 yield from _arrays(element, (*group, member), properties)

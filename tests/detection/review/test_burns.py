@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 
 from lrejax import Channel, Run, check
 from lrejax.detection.review import review
+from lrejax.detection.review.comparison import compare
 
 from ...firings import AMBIENT, AREA_RATIO, CSTAR, THROAT, VACUUM_COEFFICIENT, bump, burn, firing, ramp
 
@@ -160,3 +161,19 @@ def test_any_shape_gives_ordered_burns_with_finite_figures(levels, samples, rate
     assert times == sorted(times)
     assert all(np.isfinite(list(found.performance.values())).all() for found in seen.burns)
     assert all(finding.start <= finding.end for finding in seen.findings)
+
+
+def test_load_cells_are_compared_in_one_unit():
+    run = firing(only=["pc", "thrust"])
+    total = replace(run["thrust"], values=run["thrust"].values / 1000, unit="kN")
+    one = replace(run["thrust"], name="cell", values=run["thrust"].values / 3)
+    counts = replace(one, name="raw", values=10 * one.values, unit="count")
+    (seen,) = review(Run.from_channels("three", [run["pc"], one, counts, total])).burns
+    assert seen.units["thrust"] == "kN"
+
+
+def test_a_comparison_keeps_a_redline_that_is_broken_before_ignition():
+    run = firing(only=["pc", "ox_tank_pressure"])
+    tank = replace(run["ox_tank_pressure"], redline=(-np.inf, 30.0))
+    (compared,) = compare([Run.from_channels("high", [run["pc"], tank])])
+    assert [finding.kind for finding in compared.findings] == ["redline"]

@@ -200,3 +200,39 @@ def test_a_data_set_is_read_a_firing_at_a_time(tmp_path):
     (channel,) = runs[1].channels.values()
     assert (channel.role, channel.unit) == ("chamber_pressure", "Pa")
     assert_array_equal(channel.values, 2 * PC)
+
+
+def test_remarks_beside_a_log_and_a_sheet_of_notes_lose_no_row(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Time", 14.5], ["Wind", 3], ["Temperature", 20]):
+        book.active.append(row)
+    sheet = book.create_sheet("Log")
+    for row in (["time", "pc"], *([k / 100, 20.5] for k in range(1100)), [11.0, 45.5, "spike!"]):
+        sheet.append(row)
+    book.save(tmp_path / "log.xlsx")
+    assert lrejax.read(tmp_path / "log.xlsx")["pc"].values[-2:].tolist() == [20.5, 45.5]
+
+
+@pytest.mark.parametrize("last", [THRUST, THRUST[:20]], ids=["even", "ragged"])
+def test_a_cell_array_holds_channels(tmp_path, last):
+    cells = np.empty(2, object)
+    cells[:] = [PC, last]
+    scipy.io.savemat(tmp_path / "log.mat", {"fs": 100, "sensor": cells})
+    run = lrejax.read(tmp_path / "log.mat")
+    assert_array_equal(run["sensor_1"].values, PC)
+    assert_array_equal(run["sensor_2"].values, last)
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        {"time": 739_325.5 + TIME / 86_400, "pc_unit": "bar"},
+        {"time": 1000 * TIME, "units": {"time": "ms", "pc": "bar"}},
+    ],
+    ids=["datenum", "units"],
+)
+def test_matlab_dates_and_units_beside_their_variables(tmp_path, clock):
+    scipy.io.savemat(tmp_path / "log.mat", clock | {"pc": PC})
+    channel = lrejax.read(tmp_path / "log.mat")["pc"]
+    assert_allclose(channel.time, TIME, atol=2e-5)
+    assert channel.unit == "bar"

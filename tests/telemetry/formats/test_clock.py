@@ -131,3 +131,16 @@ def test_a_rising_temperature_is_not_taken_for_a_second_clock(read_text):
         "T1",
         "t",
     ]
+
+
+def test_a_counter_of_microseconds_is_not_silently_an_epoch(read_text):
+    log = table("time", [1_200_000_000 + 2000 * row for row in range(20)])
+    assert [note.kind for note in read_text(log).notes] == ["time_unit"]
+    assert np.ptp(read_text(log, '[time]\nunit = "us"')["p"].time) == pytest.approx(0.038)
+    assert not read_text(table("time", [1_700_000_000 + 10 * row for row in range(20)])).notes
+
+
+def test_the_offset_holds_for_a_channel_with_its_own_rate(read_text):
+    run = read_text("p,q\n1.5,2\n2.5,7\n0.5,3\n", "[time]\nrate = 1\noffset = 5\n[channels.p]\nrate = 10")
+    assert_allclose(run["p"].time, [5, 5.1, 5.2])
+    assert_allclose(run["q"].time, [5, 6, 7])
