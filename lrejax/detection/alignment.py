@@ -14,6 +14,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from lrejax.detection.frames import Frames, block_means, least_spread, mean_of_known
+from lrejax.telemetry.signals import stretches
 
 MOST_POINTS = 10_000
 MOST_EVENTS = 12
@@ -201,8 +202,7 @@ def _sensitivity(traces: Sequence[np.ndarray]) -> tuple[int, np.ndarray, np.ndar
 def _events(pattern: np.ndarray, reach: int) -> np.ndarray:
     """The windows of the strongest events, in order of time."""
     energy = (pattern**2).sum(axis=1)
-    active = ndimage.maximum_filter1d(energy > 0, 2 * reach + 1)
-    windows = np.flatnonzero(np.diff(active, prepend=False, append=False)).reshape(-1, 2)
+    windows = stretches(ndimage.maximum_filter1d(energy > 0, 2 * reach + 1))
     strength = np.array([energy[start:stop].sum() for start, stop in windows])
     strongest = np.argsort(-strength)[:MOST_EVENTS]
     return windows[np.sort(strongest[strength[strongest] > 0.003 * strength.max(initial=0)])]

@@ -59,15 +59,22 @@ def _median(values: np.ndarray) -> float:
     return float(np.nanmedian(values)) if np.isfinite(values).any() else np.nan
 
 
-def _by_size(firings: Sequence[Labelled], caught: np.ndarray) -> tuple[tuple[float, ...], dict[str, float]]:
-    sizes, kinds = np.abs([firing.size for firing in firings]), np.array([firing.fault for firing in firings])
-    thirds, smallest = np.full(len(firings), -1), {}
-    for kind in dict.fromkeys(kinds[np.isfinite(sizes)].tolist()):
+def shares_by_size(kinds: np.ndarray, sizes: np.ndarray, right: np.ndarray) -> tuple[float, ...]:
+    """The share that is `right` of the smallest, middle and largest third of each kind of fault."""
+    thirds = np.full(len(kinds), -1)
+    for kind in set(kinds[np.isfinite(sizes)]):
         own = (kinds == kind) & np.isfinite(sizes)
         thirds[own] = (sizes[own].argsort().argsort() + 0.5) * 3 // own.sum()
-        smallest[kind] = float(sizes[own & caught].min()) if (own & caught).any() else np.nan
-    shares = (float(caught[thirds == k].mean()) if (thirds == k).any() else np.nan for k in range(3))
-    return tuple(shares), smallest
+    return tuple(float(right[thirds == k].mean()) if (thirds == k).any() else np.nan for k in range(3))
+
+
+def _by_size(firings: Sequence[Labelled], caught: np.ndarray) -> tuple[tuple[float, ...], dict[str, float]]:
+    sizes, kinds = np.abs([firing.size for firing in firings]), np.array([firing.fault for firing in firings])
+    smallest = {
+        kind: float(np.fmin.reduce(sizes[(kinds == kind) & caught], initial=np.nan))
+        for kind in dict.fromkeys(kinds[np.isfinite(sizes)].tolist())
+    }
+    return shares_by_size(kinds, sizes, caught), smallest
 
 
 def score(

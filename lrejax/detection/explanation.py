@@ -8,6 +8,7 @@ import numpy as np
 from lrejax.detection.frames import Table, mean_of_known
 from lrejax.detection.methods.base import Method
 from lrejax.telemetry.finding import Finding
+from lrejax.telemetry.signals import stretches
 
 MOST_FINDINGS = 20
 MOST_CHANNELS = 8
@@ -20,10 +21,9 @@ EXAMINED = 4000
 
 def alarm_spans(alarm: np.ndarray) -> list[tuple[int, int]]:
     """The first and past-the-last row of each alarm. Close ones are one, as are the closest of too many."""
-    edges = np.flatnonzero(np.diff(alarm, prepend=False, append=False))
-    if not len(edges):
+    starts, stops = stretches(alarm).T
+    if not len(starts):
         return []
-    starts, stops = edges[::2], edges[1::2]
     pauses = starts[1:] - stops[:-1]
     shortest = max(5, min(len(alarm) // 20, LOOK_BACK // 2))
     if len(pauses) >= MOST_FINDINGS:

@@ -97,19 +97,24 @@ def numbers(table: "pd.DataFrame", column: str, path: PathLike) -> np.ndarray:
     return values
 
 
+def onsets_and_sizes(table: "pd.DataFrame", path: PathLike) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of a table of labels, the least among its faults. NaN where it gives none."""
+
+    def least(word: str) -> np.ndarray:
+        titles = [title for title in table if title == word or title.startswith(f"fault_{word}")]
+        return np.fmin.reduce([np.full(len(table), np.nan), *(numbers(table, t, path) for t in titles)])
+
+    return least("onset"), least("size")
+
+
 def _from_table(file: Path, settings: ChannelMap | None, ignore: tuple[str, ...]) -> list[Labelled]:
     table = read_columns(file, ("log", "label", "split"))
     if unknown := set(table["split"].str.lower()) - set(SPLITS):
         raise InputError(f"{file}: '{min(unknown)}' is not a split. Use {', '.join(SPLITS)}.")
     if table["log"].duplicated().any():
         raise InputError(f"{file} lists {table['log'][table['log'].duplicated()].iloc[0]} twice.")
-
-    def least(word: str) -> np.ndarray:
-        titles = [title for title in table if title == word or title.startswith(f"fault_{word}")]
-        return np.fmin.reduce([np.full(len(table), np.nan), *(numbers(table, t, file) for t in titles)])
-
     firings = []
-    for row, onset, size in zip(table.to_dict("records"), least("onset"), least("size"), strict=True):
+    for row, onset, size in zip(table.to_dict("records"), *onsets_and_sizes(table, file), strict=True):
         run, split = read(file.parent / row["log"], settings, ignore=ignore), row["split"].lower()
         if not row["label"]:
             raise InputError(f"{file}: {row['log']} has no label. Give none for a good run.")

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lrejax.learning.layers import dense
+
 WINDOW, KERNEL, STRIDE = 9, 3, 2
 FEATURES = 16
 POOL, BATCH = 4096, 32
@@ -24,19 +26,15 @@ class CnnLstm(NamedTuple):
     def __call__(self, windows: Any) -> Any:
         """`[example, WINDOW, channel]` to `[example, channel]`, in NumPy or JAX."""
         xp = windows.__array_namespace__()
-
-        def layer(weights: Any, inputs: Any) -> Any:
-            return inputs @ weights[:-1] + weights[-1]
-
         output = memory = xp.zeros((len(windows), FEATURES), dtype=windows.dtype)
         for start in range(0, WINDOW - KERNEL + 1, STRIDE):
             patch = windows[:, start : start + KERNEL].reshape(len(windows), -1)
-            inputs = xp.concatenate([xp.maximum(layer(self.convolution, patch), 0), output], axis=1)
-            new, *gates = xp.split(xp.tanh(layer(self.gates, inputs)), 4, axis=1)
+            inputs = xp.concatenate([xp.maximum(dense(self.convolution, patch), 0), output], axis=1)
+            new, *gates = xp.split(xp.tanh(dense(self.gates, inputs)), 4, axis=1)
             admit, keep, show = ((gate + 1) / 2 for gate in gates)  # a sigmoid, by way of tanh
             memory = keep * memory + admit * new
             output = show * xp.tanh(memory)
-        return layer(self.readout, output)
+        return dense(self.readout, output)
 
 
 @functools.cache
@@ -45,19 +43,18 @@ def _trainer() -> Callable[..., CnnLstm]:
     import optax
     from jax.flatten_util import ravel_pytree
 
-    def descend(network: CnnLstm, windows: Any, targets: Any, steps: Any) -> CnnLstm:
+    from lrejax.learning.training import descend
+
+    def train(network: CnnLstm, windows: Any, targets: Any, steps: Any) -> CnnLstm:
         start, unravel = ravel_pytree(network)
-        adam = optax.adam(lambda step: (0.02 * (1 - step / steps)).astype(np.float32))
 
-        def step(index: Any, state: tuple[Any, Any]) -> tuple[Any, Any]:
+        def gradient(index: Any, weights: Any) -> Any:
             x, y = (jax.lax.dynamic_slice_in_dim(a, index * BATCH % POOL, BATCH) for a in (windows, targets))
-            gradient = jax.grad(lambda vector: optax.huber_loss(unravel(vector)(x), y).mean())(state[0])
-            change, moments = adam.update(gradient, state[1])
-            return state[0] + change, moments
+            return jax.grad(lambda vector: optax.huber_loss(unravel(vector)(x), y).mean())(weights)
 
-        return unravel(jax.lax.fori_loop(0, steps, step, (start, adam.init(start)))[0])
+        return unravel(descend(start, gradient, lambda k: (0.02 * (1 - k / steps)).astype(np.float32), steps))
 
-    return jax.jit(descend)
+    return jax.jit(train)
 
 
 def train_cnn_lstm(series: np.ndarray, ends: np.ndarray, steps: int, seed: int = 0) -> CnnLstm:

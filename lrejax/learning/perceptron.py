@@ -8,10 +8,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
-from jax import Array, lax
+from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
+
+from lrejax.learning.training import descend
 
 
 class Perceptron(eqx.Module):
@@ -51,7 +52,7 @@ def _untrained(members: int, sizes: tuple[int, ...], seed: int) -> Perceptron:
     )
 
 
-def _descend(
+def _train_one(
     network: Perceptron, columns: Array, target: Array, shares: Array, settings: Array
 ) -> tuple[Perceptron, Array]:
     learning_rate, steps, penalty = settings
@@ -60,21 +61,18 @@ def _descend(
     penalised, _ = ravel_pytree(
         Perceptron(jax.tree.map(jnp.ones_like, network.weights), jax.tree.map(jnp.zeros_like, network.biases))
     )
-    adam = optax.adam(learning_rate)
 
     def error(vector: Array) -> Array:
         return shares @ (unravel(vector)(columns) - target) ** 2
 
-    def step(_: Array, state: tuple[Array, optax.OptState]) -> tuple[Array, optax.OptState]:
-        vector, moments = state
-        change, moments = adam.update(jax.grad(error)(vector) + 2 * penalty * penalised * vector, moments)
-        return vector + change, moments
+    def gradient(_: Array, vector: Array) -> Array:
+        return jax.grad(error)(vector) + 2 * penalty * penalised * vector
 
-    trained = unravel(lax.fori_loop(0, steps.astype(jnp.int32), step, (start, adam.init(start)))[0])
+    trained = unravel(descend(start, gradient, learning_rate, steps.astype(jnp.int32)))
     return trained, trained(columns)
 
 
-_train = jax.jit(jax.vmap(_descend, in_axes=(0, 0, 0, 0, None)))
+_train = jax.jit(jax.vmap(_train_one, in_axes=(0, 0, 0, 0, None)))
 
 
 def train(

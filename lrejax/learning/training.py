@@ -1,4 +1,4 @@
-"""The one training loop: AdamW in float32, with early stopping and checkpoints that resume."""
+"""Training in float32: `fit_network` with early stopping and checkpoints, and `descend` inside `jit`."""
 
 import functools
 import hashlib
@@ -74,6 +74,20 @@ def _step(
     value, gradient = jax.value_and_grad(lambda v: loss(unravel(v), batch, jax.random.key(seed)))(vector)
     change, moments = _ADAM.update(gradient, moments, vector)
     return vector - rate * change, moments, value
+
+
+def descend(start: Array, gradient: Callable[[Array, Array], Array], rate: Any, steps: Any) -> Array:
+    """Adam as one traced loop, for networks so small that a call from Python would cost more than a step.
+
+    `gradient` takes the step's index and the weights. `rate` is a number, or a function of that index.
+    """
+    adam = optax.adam(rate)
+
+    def step(index: Array, state: tuple[Array, Any]) -> tuple[Array, Any]:
+        change, moments = adam.update(gradient(index, state[0]), state[1])
+        return state[0] + change, moments
+
+    return jax.lax.fori_loop(0, steps, step, (start, adam.init(start)))[0]
 
 
 def fit_network(

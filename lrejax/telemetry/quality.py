@@ -9,7 +9,8 @@ import numpy as np
 from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.recording import counted
 from lrejax.telemetry.run import Channel, Run
-from lrejax.telemetry.sensor_checks import check_sensor, stretches
+from lrejax.telemetry.sensor_checks import check_sensor
+from lrejax.telemetry.signals import stretches
 
 _GAP_STEPS = 5
 _SEVERITIES = ("critical", "warning", "info")
@@ -34,7 +35,7 @@ def _gaps(time: np.ndarray, names: tuple[str, ...]) -> Iterator[Finding]:
 
 
 def _missing(channel: Channel) -> Iterator[Finding]:
-    starts, ends = stretches(~np.isfinite(channel.values))
+    starts, ends = stretches(~np.isfinite(channel.values)).T
     if not len(starts):
         return
     longest, count = np.argmax(ends - starts), int((ends - starts).sum())

@@ -9,6 +9,7 @@ from lrejax.telemetry import roles
 from lrejax.telemetry.finding import Finding, Severity
 from lrejax.telemetry.recording import counted
 from lrejax.telemetry.run import Channel
+from lrejax.telemetry.signals import stretches
 from lrejax.telemetry.titles import words
 from lrejax.units import STANDARD_ATMOSPHERE, convert, quantity_of, standard_spelling
 
@@ -22,12 +23,6 @@ _SETTINGS = frozenset(
     | {"enable", "enabled", "armed", "abort", "label", "id", "number", "open", "switch", "relay"}
 )
 _DIFFERENCES = frozenset({"dp", "delta", "diff", "differential", "drop", "dynamic", "error"})
-
-
-def stretches(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each unbroken stretch of True starts, and the index after its end."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return edges[::2], edges[1::2]
 
 
 def _is_noisy(values: np.ndarray) -> bool:
@@ -110,7 +105,7 @@ def _clipped_at(trace: _Trace, limit: float) -> Finding | None:
     count = int(np.count_nonzero(at_limit))
     if count < 4:
         return None
-    starts, ends = stretches(at_limit)
+    starts, ends = stretches(at_limit).T
     if (ends - starts).max() < 3 and count < _FEWEST_SAMPLES:
         return None
     levels, counts = np.unique(trace.values[~at_limit], return_counts=True)
@@ -146,7 +141,7 @@ def _is_frozen(trace: _Trace, start: int, end: int) -> bool:
 
 
 def _frozen(trace: _Trace, limits: set[float]) -> Iterator[Finding]:
-    starts, ends = stretches(trace.steps == 0)
+    starts, ends = stretches(trace.steps == 0).T
     ends = ends + 1
     rests = (trace.values[starts] == trace.low) & (trace.low in (0, trace.values[0]))
     long = np.flatnonzero(
@@ -196,7 +191,7 @@ def _below_vacuum(trace: _Trace, ambient: float | None) -> Iterator[Finding]:
     offset = STANDARD_ATMOSPHERE if ambient is None else ambient
     vacuum = 0.0 if trace.channel.gauge is False else -float(convert(offset, "Pa", trace.unit))
     below = trace.values < vacuum - 4 * trace.noise
-    starts, ends = stretches(below)
+    starts, ends = stretches(below).T
     if len(starts) and (ends - starts).max() >= 3:
         longest, level = np.argmax(ends - starts), float(np.median(trace.values[below]))
         message = (

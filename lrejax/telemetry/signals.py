@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from lrejax.errors import InputError
 from lrejax.telemetry.run import Channel
@@ -72,6 +71,8 @@ def remove_outliers(channel: Channel, sigmas: float = 3.0, samples: int = 51) ->
     The median and the deviation both move with the signal, over `samples` samples, so a step, a ramp
     or a louder stretch is kept.
     """
+    from scipy import ndimage
+
     if not sigmas > 0 or samples < 3:
         raise InputError("Outlier removal needs `sigmas` above zero and at least 3 `samples`.")
     where = np.flatnonzero(np.isfinite(channel.values))

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
 from lrejax.detection import whitening
-from lrejax.detection.frames import Frames
-from lrejax.detection.methods.residuals import Predictor, all_residuals, least_residual
-from lrejax.detection.methods.template import Template
+from lrejax.detection.methods.residuals import Predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +25,8 @@ class Arma(Predictor):
         return len(self.taps)
 
     @classmethod
-    def learn(cls, runs: Sequence[Frames]) -> Self:
-        template = Template.learn(runs)
-        series, least = all_residuals(template, runs), least_residual(template)
-        draft = cls(**vars(template), spread=least[None], taps=cls.find_taps(series))
-        return draft.with_spread(runs, series, least)
+    def train(cls, series: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        return {"taps": cls.find_taps(series)}
 
     def predict(self, history: np.ndarray) -> np.ndarray:
         return whitening.predicted(self.taps, history)

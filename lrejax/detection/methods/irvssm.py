@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lrejax.detection.frames import Frames
-from lrejax.detection.methods.residuals import Predictor, all_residuals, least_residual
-from lrejax.detection.methods.template import Template
+from lrejax.detection.methods.residuals import Predictor
 from lrejax.detection.whitening import Past
 from lrejax.learning.irvssm import Irvssm
 
@@ -39,11 +37,9 @@ class StateSpace(Predictor):
         return LAGS
 
     @classmethod
-    def learn(cls, runs: Sequence[Frames]) -> Self:
+    def train(cls, series: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
         from lrejax.learning.irvssm_training import train_predictor
 
-        template = Template.learn(runs)
-        series, least = all_residuals(template, runs), least_residual(template)
         windows = [sliding_window_view(Past(LAGS)(each), LAGS + 1, axis=0) for each in series]
         lengths = np.array([len(each) for each in windows])
         count = np.clip(lengths.sum() // LAGS, LEAST_SEQUENCES, MOST_SEQUENCES)
@@ -53,8 +49,7 @@ class StateSpace(Predictor):
             windows[run][row].T for run, row in zip(chosen, random.integers(lengths[chosen]), strict=True)
         ]
         network = train_predictor(np.array(sequences))
-        layers = {name: getattr(network, name) for name in _LAYERS}
-        return cls(**vars(template), spread=least[None], **layers).with_spread(runs, series, least)
+        return {name: getattr(network, name) for name in _LAYERS}
 
     def predict(self, history: np.ndarray) -> np.ndarray:
         windows = sliding_window_view(history, LAGS + 1, axis=0).transpose(2, 0, 1)

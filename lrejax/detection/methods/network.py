@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lrejax.detection.frames import Frames
-from lrejax.detection.methods.residuals import Predictor, all_residuals, least_residual
-from lrejax.detection.methods.template import Template
+from lrejax.detection.methods.residuals import Predictor
 from lrejax.detection.whitening import Past
 from lrejax.learning.cnn_lstm import WINDOW, CnnLstm, train_cnn_lstm
 
@@ -28,13 +26,10 @@ class Network(Predictor):
         return WINDOW
 
     @classmethod
-    def learn(cls, runs: Sequence[Frames]) -> Self:
-        template = Template.learn(runs)
-        series, least = all_residuals(template, runs), least_residual(template)
+    def train(cls, series: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
         padded = np.concatenate([Past(WINDOW)(each) for each in series])
         ends = np.flatnonzero(np.concatenate([np.arange(-WINDOW, len(each)) >= 0 for each in series]))
-        network = train_cnn_lstm(padded, ends, steps=int(np.clip(len(ends) // 16, 100, 600)))
-        return cls(**vars(template), spread=least[None], **network._asdict()).with_spread(runs, series, least)
+        return train_cnn_lstm(padded, ends, steps=int(np.clip(len(ends) // 16, 100, 600)))._asdict()
 
     def predict(self, history: np.ndarray) -> np.ndarray:
         windows = sliding_window_view(history[:-1], WINDOW, axis=0).swapaxes(1, 2)

@@ -79,6 +79,17 @@ class Predictor(OnCourse):
     def predict(self, history: np.ndarray) -> np.ndarray:
         """Each row of `history` after the first `lags`."""
 
+    @classmethod
+    @abstractmethod
+    def train(cls, series: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        """The subclass's own fields, learnt from each good run's residuals."""
+
+    @classmethod
+    def learn(cls, runs: Sequence[Frames]) -> Self:
+        template = Template.learn(runs)
+        series, least = all_residuals(template, runs), least_residual(template)
+        return cls(**vars(template), spread=least[None], **cls.train(series)).with_spread(runs, series, least)
+
     def with_spread(self, runs: Sequence[Frames], signals: Sequence[np.ndarray], least: np.ndarray) -> Self:
         errors = (iter([self._errors()(signal)]) for signal in signals)
         # A lone firing is its own course, so its errors understate those of the next.

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 import numpy as np
 
+from lrejax.detection.evaluation import shares_by_size
 from lrejax.detection.labelled import read_columns
 from lrejax.diagnosis.hypothesis import UNKNOWN
 from lrejax.diagnosis.learned.examples import Example, readable, train_on
@@ -32,11 +33,7 @@ class Score:
 
 def by_size(examples: Sequence[Example], right: np.ndarray) -> tuple[float, ...]:
     sizes, labels = np.abs([each.size for each in examples]), np.array([each.label for each in examples])
-    thirds = np.full(len(examples), -1)
-    for label in set(labels):
-        own = (labels == label) & np.isfinite(sizes)
-        thirds[own] = (sizes[own].argsort().argsort() + 0.5) * 3 // max(own.sum(), 1)
-    return tuple(float(right[thirds == k].mean()) if (thirds == k).any() else np.nan for k in range(3))
+    return shares_by_size(labels, sizes, right)
 
 
 def _score(name: str, tests: Sequence[Example], given: Sequence[str], unknown: int, error: float) -> Score:

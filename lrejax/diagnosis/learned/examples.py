@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lrejax.detection.labelled import SPLITS, load_labelled, numbers, read_columns
+from lrejax.detection.labelled import SPLITS, load_labelled, onsets_and_sizes, read_columns
 from lrejax.diagnosis.hypothesis import NONE
 from lrejax.diagnosis.learned.classifier import Classifier
 from lrejax.diagnosis.learned.labels import matched_labels
@@ -90,12 +90,7 @@ def load_examples(
     if strange := set(splits) - set(SPLITS):
         raise InputError(f"{file}: '{min(strange)}' is not a split. Use {', '.join(SPLITS)}.")
     units = [row.get("unit", "").casefold() or row["log"] for row in table.to_dict("records")]
-
-    def least(word: str) -> list[float]:
-        titles = [title for title in table if title == word or title.startswith(f"fault_{word}")]
-        return list(np.fmin.reduce([np.full(len(table), np.nan), *(numbers(table, t, file) for t in titles)]))
-
-    onsets, sizes, settings = least("onset"), least("size"), ChannelMap.load(channels) if channels else None
+    (onsets, sizes), settings = onsets_and_sizes(table, file), ChannelMap.load(channels) if channels else None
     runs = [read(path, settings, ignore=tuple(ignore), window=window) for path in paths]
     examples = list(map(Example, runs, matched_labels(table["label"], runs), units, splits, onsets, sizes))
     return examples, [f"Left out, since {file.name} has no row for them: {_some(unlabelled)}."] * bool(
