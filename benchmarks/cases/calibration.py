@@ -73,7 +73,7 @@ class Peer:
         def read(states, varied):
             unit = engine.unflatten(VARIED, varied)
             arguments = arguments_at(layout.drive(unit.parameters, unit.schedules, ()), self.times)
-            values = jnp.stack(reader(jnp.ones(self.times.size), *states, *arguments), axis=1)
+            values = jnp.stack(reader(jnp.ones(self.times.size), states, *arguments), axis=1)
             return lagged(self.times, values, np.array([sensor.lag for sensor in self.sensors]))
 
         self.read = read

@@ -14,7 +14,8 @@ from lrejax.engine.sensors import read_sensor, spread
 from lrejax.engine.sizing import size
 from lrejax.errors import InputError
 from lrejax.runtime import cache_folder
-from lrejax.solvers.recipes import digest, source_digest
+from lrejax.solvers.kept import digest
+from lrejax.solvers.recipes import source_digest
 from lrejax.storage import load_archive, save_archive
 from lrejax.units import to_si
 

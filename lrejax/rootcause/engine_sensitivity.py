@@ -18,7 +18,7 @@ from lrejax.simulation.firing import simulate
 from lrejax.simulation.recipes import recipe_for
 from lrejax.simulation.steady import steady
 from lrejax.solvers.batching import job_over
-from lrejax.solvers.recipes import digest
+from lrejax.solvers.kept import digest
 from lrejax.storage import PathLike
 from lrejax.units import to_si
 

@@ -18,7 +18,7 @@ from lrejax.simulation.campaign import Campaign, Member
 from lrejax.simulation.sensing import as_run
 from lrejax.solvers.chunking import on_cpu
 from lrejax.solvers.jobs import Job, devices_per_host
-from lrejax.solvers.recipes import digest
+from lrejax.solvers.kept import digest
 from lrejax.storage import DATASET_FORMAT, PathLike, atomic
 
 FILE_NAME = "firings.nc"

@@ -46,11 +46,11 @@ class FiringModel:
         self.floor = _ERROR_FLOOR * np.array(
             [state.scale or abs(design.point[path]) for path, state in self.states.items()]
         )
-        self.system = SparseSystem(self._rates, len(self.states), layout.count)
+        self.system = SparseSystem(self._rates, len(self.states), layout.shapes)
         self.solver = Rodas4(SparseLU(Elimination(self.system.pattern, len(self.states))))
-        self.parameters = Kernel(lambda *x: list(layout.apply(x).values()), layout.count)
-        self.bounds = Kernel(lambda *x: [self.causes.out_of_bounds(layout.apply(x))], layout.count)
-        self.at_rest = Kernel(self._at_rest, layout.count)
+        self.parameters = Kernel(lambda *x: list(layout.apply(x).values()), layout.shapes)
+        self.bounds = Kernel(lambda *x: [self.causes.out_of_bounds(layout.apply(x))], layout.shapes)
+        self.at_rest = Kernel(self._at_rest, layout.shapes)
         self.reader = functools.cache(self._reader)
         self.switches = [
             self._switch(name) for name, part in design.network.parts.items() if part.kind.switches
@@ -68,39 +68,35 @@ class FiringModel:
         return [*(rates[path] for path in self.states), halt]
 
     def _switch(self, name: str) -> Switch:
-        count = len(self.states)
+        def component(state: Array, *arguments: Array) -> Any:
+            return self._assemble(jnp.unstack(state), self.layout.apply(arguments)).components[name]
 
-        def component(scalars: Sequence[Scalar]) -> Any:
-            return self._assemble(scalars[:count], self.layout.apply(scalars[count:])).components[name]
+        def reset(time: Scalar, state: Array, *arguments: Array) -> list[Array]:
+            changes = {f"{name}.{key}": x for key, x in component(state, *arguments).switched(time).items()}
+            return [jnp.stack([changes.get(path, x) for path, x in zip(self.states, state, strict=True)])]
 
-        def reset(time: Scalar, *scalars: Scalar) -> list[Scalar]:
-            changes = {f"{name}.{key}": value for key, value in component(scalars).switched(time).items()}
-            return [changes.get(path, value) for path, value in zip(self.states, scalars, strict=False)]
-
-        arity = count + self.layout.count
-        return Switch(Kernel(lambda *scalars: [component(scalars).guard], arity), Kernel(reset, 1 + arity))
+        shapes = [(len(self.states),), *self.layout.shapes]
+        return Switch(Kernel(lambda *x: [component(*x).guard], shapes), Kernel(reset, [(), *shapes]))
 
     def _at_rest(self, *arguments: Scalar) -> list[Scalar]:
         parameters = self.layout.apply(arguments)
         parameters = or_design(self.design, parameters, self.causes.out_of_bounds(parameters) == 0)
         states = self.design.network.assemble(parameters, settled=False).collect("at_rest")
-        return [states.get(path, 0.0) for path in self.states]
+        return [jnp.stack([states.get(path, 0.0) for path in self.states])]
 
     def _reader(self, paths: tuple[str, ...]) -> Kernel:
-        count = len(self.states)
-
-        def read(trusted: Scalar, *scalars: Scalar) -> list[Scalar]:
-            parameters = or_design(self.design, self.layout.apply(scalars[count:]), trusted > 0)
-            assembly = self._assemble(scalars[:count], parameters)
+        def read(trusted: Scalar, state: Array, *arguments: Array) -> list[Scalar]:
+            parameters = or_design(self.design, self.layout.apply(arguments), trusted > 0)
+            assembly = self._assemble(jnp.unstack(state), parameters)
             return or_nan([assembly[path] for path in paths], trusted > 0)
 
-        return Kernel(read, 1 + count + self.layout.count)
+        return Kernel(read, [(), (len(self.states),), *self.layout.shapes])
 
     def first_state(self, drive: Drive, time: Array, start: str) -> tuple[Array, Array]:
         """The state to start from, and the cause of a failure to find it, or zero."""
-        arguments = [argument[0] for argument in arguments_at(drive, time[None])]
+        arguments = [argument[..., 0] for argument in arguments_at(drive, time[None])]
         if start == "rest":
-            return jnp.stack(self.at_rest(*arguments)), jnp.array(0)
+            return self.at_rest(*arguments)[0], jnp.array(0)
         states, cause = steady_model(self.design, ()).solve(self.parameters(*arguments), tuple(self.states))
         return jnp.where(cause == 0, jnp.stack(states), self.design_state), cause
 
@@ -174,7 +170,7 @@ def _simulate(
     )
     trusted = (jnp.take(model.causes.outcomes, status.cause) <= Outcome.REDLINE) & (times <= ending.time)
     states = jnp.where(trusted, states, model.design_state[:, None])
-    values = model.reader(paths)(trusted.astype(float), *states, *arguments_at(drive, times))
+    values = model.reader(paths)(trusted.astype(float), states, *arguments_at(drive, times))
     return Firing(dict(zip(paths, values, strict=True)), status, design, times, faults, ending.attempts)
 
 

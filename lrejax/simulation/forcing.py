@@ -16,7 +16,7 @@ from jax import Array, lax
 
 from lrejax.components.base import Scalar
 from lrejax.engine.faults import SHORTEST_RAMP, Fault
-from lrejax.solvers.kernel import rows
+from lrejax.solvers.graph import Shape
 
 _NEVER = 1e9  # s
 
@@ -68,12 +68,12 @@ def forcing(drive: Drive, time: Array) -> tuple[Callable[[Array], list[Array]], 
     """The arguments of `Layout.apply` as a smooth function of time from `time`, and until when it holds."""
     scheduled, until = _piece(drive.times, drive.values, time)
     if (faults := drive.faults) is None:
-        return lambda t: [*drive.parameters, *rows(scheduled(t))], until
+        return lambda t: [*drive.parameters, scheduled(t)], until
     share, change = presence(faults, time)
 
     def at(t: Array) -> list[Array]:
-        changes = [*rows(1 + (faults.factor - 1) * share(t)), *rows(faults.offset * share(t))]
-        return [*drive.parameters, *rows(scheduled(t)), *faults.code, *changes]
+        changes = [1 + (faults.factor - 1) * share(t), faults.offset * share(t)]
+        return [*drive.parameters, scheduled(t), faults.code, *changes]
 
     return at, jnp.minimum(until, change)
 
@@ -88,17 +88,19 @@ class Layout:
     faults: int
 
     @property
-    def count(self) -> int:
-        return len(self.paths) + len(self.scheduled) + len(self.inputs) + 3 * self.faults
+    def shapes(self) -> list[Shape]:
+        """Of the arguments: each parameter, the lines, and the faults' codes, factors and offsets."""
+        faults = [(self.faults,)] * 3 if self.faults else []
+        return [*[()] * len(self.paths), (len(self.scheduled) + len(self.inputs),), *faults]
 
     def apply(self, arguments: Sequence[Scalar]) -> dict[str, Scalar]:
         """The parameters at one time."""
-        rest = iter(arguments)
-        values = {path: next(rest) for path in self.paths}
+        values = dict(zip(self.paths, arguments, strict=False))
+        lines, *faults = arguments[len(self.paths) :]
+        rest = iter(lines)
         values |= {path: values[path] * next(rest) for path in self.scheduled}
         values |= {path: next(rest) for path in self.inputs}
-        indices, factors, offsets = ([next(rest) for _ in range(self.faults)] for _ in range(3))
-        for index, factor, offset in zip(indices, factors, offsets, strict=True):
+        for index, factor, offset in zip(*faults, strict=True):
             for place, (path, value) in enumerate(values.items()):
                 values[path] = lax.select(index == place, value * factor + offset, value)
         return values

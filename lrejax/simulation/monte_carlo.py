@@ -17,7 +17,7 @@ from lrejax.errors import InputError
 from lrejax.simulation.distributions import sampler
 from lrejax.simulation.results import Result
 from lrejax.solvers.jobs import Job
-from lrejax.solvers.recipes import digest
+from lrejax.solvers.kept import digest
 from lrejax.storage import PathLike
 
 MOST_MEMBERS, MOST_BYTES_IN_MEMORY = 10**9, 2**32

@@ -8,7 +8,8 @@ from lrejax.engine.design import Design
 from lrejax.engine.vehicle import VehicleDesign
 from lrejax.simulation.status import causes_of
 from lrejax.simulation.vehicle.status import flight_causes
-from lrejax.solvers.recipes import Recipe, digest, source_digest
+from lrejax.solvers.kept import digest
+from lrejax.solvers.recipes import Recipe, source_digest
 
 
 def recipe_for(design: Design, function: Callable[..., Any], *constants: Any) -> Recipe:

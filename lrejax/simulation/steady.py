@@ -46,7 +46,7 @@ class SteadyModel:
                 lambda x: self._balances(x, [value + 0 * x[0] for value in self.origin])[1], root
             )
         self.weights = 1 / np.abs(jacobian).max(axis=1)
-        self.system = SparseSystem(self._equations, len(root), len(self.origin) + 1)
+        self.system = SparseSystem(self._equations, len(root), [()] * (len(self.origin) + 1))
         try:
             self.continuation = Continuation(self.system, root, self.weights[:, None] * jacobian)
         except np.linalg.LinAlgError as error:
@@ -83,18 +83,18 @@ class SteadyModel:
         return [*(weight * balance for weight, balance in zip(self.weights, balances, strict=True)), flag]
 
     def _reader(self, paths: tuple[str, ...]) -> Kernel:
-        count = len(self.scalings)
+        def read(root: Array, *arguments: Scalar) -> list[Scalar]:
+            assembly, _ = self._balances(jnp.unstack(root), self._on_the_way(arguments))
+            return or_nan([assembly[path] for path in paths], arguments[-1] > 0)
 
-        def read(*scalars: Scalar) -> list[Scalar]:
-            assembly, _ = self._balances(scalars[:count], self._on_the_way(scalars[count:]))
-            return or_nan([assembly[path] for path in paths], scalars[-1] > 0)
-
-        return Kernel(read, count + len(self.origin) + 1)
+        return Kernel(read, [(len(self.scalings),), *[()] * (len(self.origin) + 1)])
 
     @functools.cached_property
     def _bounds(self) -> Kernel:
         paths = self.design.parameters
-        return Kernel(lambda *x: [self.causes.out_of_bounds(dict(zip(paths, x, strict=True)))], len(paths))
+        return Kernel(
+            lambda *x: [self.causes.out_of_bounds(dict(zip(paths, x, strict=True)))], [()] * len(paths)
+        )
 
     def solve(self, arguments: Sequence[Array], paths: tuple[str, ...]) -> tuple[list[Array], Array]:
         """The states or outputs at these paths, and the cause of a failure, or zero."""
@@ -112,7 +112,7 @@ class SteadyModel:
         cause = jnp.select([bound > 0, flagged, search.reached < 1], [bound, search.flag, unbalanced])
         arguments = [*arguments, (cause == 0).astype(float)]
         root = self.continuation.differentiable(jnp.where(cause == 0, search.root, 0), arguments)
-        return self.reader(paths)(*root, *arguments), cause.astype(int)
+        return self.reader(paths)(root, *arguments), cause.astype(int)
 
 
 steady_model = functools.lru_cache(maxsize=32)(SteadyModel)

@@ -1,13 +1,16 @@
-"""A traced function as a flat list of operations, which `fusion` and `sparse_jacobian` rearrange."""
+"""A traced function as a flat list of operations, to differentiate and to compile."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array, lax
 from jax.extend import core
 
+Shape = tuple[int, ...]
 _CALLS = {"jit": "jaxpr", "pjit": "jaxpr", "closed_call": "call_jaxpr"}
 _CUSTOM_DERIVATIVES = {"custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
 
@@ -17,29 +20,43 @@ class Operation:
     """`inputs` and `outputs` number the graph's values; `apply` returns a list."""
 
     name: str
+    parameters: dict[str, Any]
     apply: Callable[..., Sequence[Any]]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
 
 
-class Graph:
-    """`function`, from `arity` float scalars to a list of scalars, without repeated or unused operations.
+def trace(function: Callable[..., Sequence[Any]], shapes: Sequence[Shape]) -> Any:
+    """The jaxpr of a function from floats of these shapes to a list of floats."""
+    types = (jax.ShapeDtypeStruct(shape, np.float64) for shape in shapes)
+    return jax.make_jaxpr(lambda *arguments: [as_float(result) for result in function(*arguments)])(*types)
 
-    Values 0 to `arity` - 1 are its arguments. A function with a custom derivative stays one operation
-    if `differentiable`, and is opened up like any other call if not.
+
+def as_float(value: Any) -> Array:
+    """`jnp.asarray`, without its cost where there is nothing to do."""
+    return value if isinstance(value, Array) and value.dtype == np.float64 else jnp.asarray(value, float)
+
+
+class Graph:
+    """A `traced` function without repeated or unused operations. The first values are its arguments.
+
+    A function with a custom derivative stays one operation if `differentiable`, and is opened up like any
+    other call if not.
     """
 
-    def __init__(self, function: Callable[..., Sequence[Any]], arity: int, *, differentiable: bool) -> None:
-        scalar = jax.ShapeDtypeStruct((), np.float64)
-        self.types: list[Any] = [scalar] * arity
+    def __init__(self, traced: Any, *, differentiable: bool) -> None:
+        self.types: list[Any] = list(traced.in_avals)
         self.constants: dict[int, Any] = {}
         self.operations: list[Operation] = []
         self._opened = _CALLS if differentiable else _CALLS | _CUSTOM_DERIVATIVES
         self._seen: dict[Any, Any] = {}
-        traced = jax.make_jaxpr(function)(*[scalar] * arity)
-        self.outputs = self._inline(traced, range(arity))
+        self.outputs = self._inline(traced, range(len(self.types)))
         self.operations = needed_for(self.operations, self.outputs)
         del self._seen
+
+    def __call__(self, *arguments: Any) -> list[Any]:
+        values = run(self.operations, self.constants | dict(enumerate(arguments)))
+        return [values[number] for number in self.outputs]
 
     def _new(self, value_type: Any) -> int:
         self.types.append(value_type)
@@ -78,7 +95,9 @@ class Graph:
         key = (name, inputs, tuple(equation.params.items()))
         if key not in self._seen:
             self._seen[key] = [self._new(variable.aval) for variable in equation.outvars]
-            self.operations.append(Operation(name, _applier(equation), inputs, tuple(self._seen[key])))
+            self.operations.append(
+                Operation(name, equation.params, _applier(equation), inputs, tuple(self._seen[key]))
+            )
         return self._seen[key]
 
 
@@ -107,3 +126,11 @@ def run(operations: Iterable[Operation], values: dict[int, Any]) -> dict[int, An
         results = operation.apply(*(values[number] for number in operation.inputs))
         values.update(zip(operation.outputs, results, strict=True))
     return values
+
+
+def spread(array: Array, own: Shape, batch: Shape) -> Array:
+    """An array whose axes after its `own` broadcast to `batch`, with all of them."""
+    rank = len(own) + len(batch)
+    return lax.broadcast_in_dim(
+        array, own + batch, (*range(len(own)), *range(rank - array.ndim + len(own), rank))
+    )

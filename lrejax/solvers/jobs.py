@@ -13,8 +13,10 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from lrejax.errors import InputError
 from lrejax.solvers.chunking import on_cpu
+from lrejax.solvers.kept import digest
 from lrejax.solvers.lanes import CPU_LANES
-from lrejax.solvers.recipes import Recipe, digest, skeleton
+from lrejax.solvers.native.machine import on_any_cpu
+from lrejax.solvers.recipes import Recipe, skeleton
 from lrejax.storage import PathLike, atomic
 
 # The most members per device and part, and the bytes that their arrays may take on a CPU.
@@ -101,7 +103,8 @@ class Job:
     @property
     def program_digest(self) -> str:
         """It changes with what the function computes, and so tells one job's folder from another's."""
-        return self.recipe.identity or digest(jax.jit(self.recipe.function).lower(*self._example).as_text())
+        jitted = jax.jit(self.recipe.function)
+        return self.recipe.identity or digest(on_any_cpu(jitted.lower(*self._example).as_text()))
 
     def fitting(self) -> int:
         """The most members per device whose arrays fit in memory."""

@@ -1,7 +1,6 @@
-"""`Kernel`: a function of many scalars as one elementwise JAX operation with many results."""
+"""`Kernel`: a function of one problem's scalars and small arrays, as one JAX operation on a batch."""
 
 import functools
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -12,70 +11,85 @@ from jax import Array
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from lrejax.solvers.chunking import in_chunks, on_cpu
-from lrejax.solvers.graph import Graph
-from lrejax.solvers.kernel_loops import plan_stretches, run_stretches
+from lrejax.solvers.graph import Graph, Shape, as_float, trace
+from lrejax.solvers.stretches import Runner, for_cpu, through_xla
 
 Mask = tuple[bool, ...]
-# Elements per pass on a CPU, so that the values between loops stay in its cache.
-_CHUNK = 256
 
 
 class Kernel:
-    """Applies `function`, from `arity` float scalars to a list of them, to arrays that broadcast.
+    """Applies `function`, from floats of these `shapes` to a list of floats, to a batch of problems.
 
-    It gives what the function would, under any JAX transformation. Its derivatives are kernels too.
+    The axes of an argument that follow its own shape are the batch's, and broadcast. It gives what the
+    function would, under any JAX transformation. Its derivatives are kernels too.
     """
 
-    def __init__(self, function: Callable[..., Sequence[Any]], arity: int) -> None:
-        self.function = lambda *scalars: [jnp.asarray(result, float) for result in function(*scalars)]
-        self.arity = arity
+    def __init__(self, function: Callable[..., Sequence[Any]], shapes: Iterable[Shape]) -> None:
+        self.function, self.shapes = function, tuple(shapes)
         self.tangent = functools.cache(self._tangent)
         self.transpose = functools.cache(self._transpose)
-        self.compiled = jax.jit(self._run)
+        self.compiled = jax.jit(self)
 
     def __call__(self, *arguments: Any) -> list[Array]:
-        return _kernel.bind(*(jnp.asarray(argument, float) for argument in arguments), kernel=self)
+        return _kernel.bind(*map(as_float, arguments), kernel=self)
+
+    def batch_of(self, arguments: Sequence[Any]) -> Shape:
+        pairs = list(zip(arguments, self.shapes, strict=True))
+        if any(x.shape[: len(own)] != own for x, own in pairs):
+            raise TypeError(f"The arguments of a kernel must begin with the shapes {self.shapes}.")
+        return jnp.broadcast_shapes(*{x.shape[len(own) :] for x, own in pairs})
+
+    @functools.cached_property
+    def _traced(self) -> Any:
+        return trace(self.function, self.shapes)
+
+    @functools.cached_property
+    def result_shapes(self) -> list[Shape]:
+        return [result.shape for result in self._traced.out_avals]
 
     @functools.cached_property
     def graph(self) -> Graph:
-        return Graph(self.function, self.arity, differentiable=False)
+        return Graph(self._traced, differentiable=False)
 
-    def _run(self, *arguments: Array) -> list[Array]:
-        run = functools.partial(run_stretches, self.graph, plan_stretches(self.graph))
-        shape = jnp.broadcast_shapes(*(argument.shape for argument in arguments))
-        if not on_cpu() or math.prod(shape) <= 4 * _CHUNK or self.arity == 1:
-            return run(arguments)
-        axis = next(axis for axis in range(-len(shape), 0) if shape[axis] > 1)
-        whole = jax.ShapeDtypeStruct((len(self.graph.outputs), *shape), float)
-        size = max(1, _CHUNK * shape[axis] // math.prod(shape))
-        return list(in_chunks(lambda *chunk: [jnp.stack(run(chunk))], arguments, [whole], axis, size)[0])
+    @functools.cached_property
+    def _differentiable(self) -> Graph:
+        """Derivatives start from this, which is far quicker to trace than the function."""
+        return Graph(self._traced, differentiable=True)
+
+    @functools.cached_property
+    def on_cpu(self) -> Runner:
+        return for_cpu(self.graph)
+
+    @functools.cached_property
+    def anywhere(self) -> Runner:
+        return through_xla(self.graph, self.graph.operations, range(len(self.shapes)), self.graph.outputs)
 
     def _tangent(self, moving: Mask) -> "Kernel":
         """Takes the arguments, then the tangents of the moving ones."""
+        count = len(self.shapes)
 
-        def tangent(*scalars: Array) -> Sequence[Array]:
-            primals = scalars[: self.arity]
+        def tangent(*arguments: Array) -> Sequence[Array]:
+            primals = arguments[:count]
             held = self._holding(moving, _picked(primals, moving, False))
-            return jax.jvp(held, _picked(primals, moving), scalars[self.arity :])[1]
+            return jax.jvp(held, _picked(primals, moving), arguments[count:])[1]
 
-        return Kernel(tangent, self.arity + sum(moving))
+        return Kernel(tangent, self.shapes + _picked(self.shapes, moving))
 
     def _transpose(self, linear: Mask, seeded: Mask) -> "Kernel":
         """Takes the arguments that are not `linear`, then the cotangents of the `seeded` results."""
-        known = self.arity - sum(linear)
+        known = _picked(self.shapes, linear, False)
 
-        def transpose(*scalars: Array) -> Sequence[Array]:
-            held = self._holding(linear, scalars[:known])
-            _, pull = jax.vjp(lambda *x: _picked(held(*x), seeded), *[np.float64(0)] * sum(linear))
-            return pull(scalars[known:])
+        def transpose(*arguments: Array) -> Sequence[Array]:
+            held = self._holding(linear, arguments[: len(known)])
+            zeros = map(np.zeros, _picked(self.shapes, linear))
+            return jax.linear_transpose(lambda *x: _picked(held(*x), seeded), *zeros)(arguments[len(known) :])
 
-        return Kernel(transpose, known + sum(seeded))
+        return Kernel(transpose, known + _picked(self.result_shapes, seeded))
 
     def _holding(self, free: Mask, others: Sequence[Array]) -> Callable[..., Sequence[Array]]:
-        def held(*scalars: Array) -> Sequence[Array]:
-            sources = {True: iter(scalars), False: iter(others)}
-            return self.function(*(next(sources[flag]) for flag in free))
+        def held(*arguments: Array) -> Sequence[Array]:
+            sources = {True: iter(arguments), False: iter(others)}
+            return self._differentiable(*(next(sources[flag]) for flag in free))
 
         return held
 
@@ -84,15 +98,15 @@ def _picked(items: Iterable[Any], mask: Mask, wanted: bool = True) -> tuple[Any,
     return tuple(item for item, flag in zip(items, mask, strict=True) if flag == wanted)
 
 
-def sum_to_shape(array: Array, shape: tuple[int, ...]) -> Array:
-    """The transpose of broadcasting from `shape`."""
-    array = array.sum(range(array.ndim - len(shape)))
+def sum_to_shape(array: Array, shape: Shape, own: int = 0) -> Array:
+    """The transpose of broadcasting from `shape`, whose first `own` axes stay in front."""
+    array = array.sum(range(own, own + array.ndim - len(shape)))
     return array.sum([axis for axis, size in enumerate(shape) if size == 1], keepdims=True)
 
 
 def _result_types(*types: Any, kernel: Kernel) -> list[Any]:
-    shape = jnp.broadcast_shapes(*(argument.shape for argument in types))
-    return [jax.core.ShapedArray(shape, np.float64)] * len(kernel.graph.outputs)
+    batch = kernel.batch_of(types)
+    return [jax.core.ShapedArray(own + batch, np.float64) for own in kernel.result_shapes]
 
 
 def _jvp(primals: Sequence[Array], tangents: Sequence[Any], *, kernel: Kernel) -> tuple[list, list]:
@@ -108,42 +122,37 @@ def _transpose(cotangents: Sequence[Any], *arguments: Any, kernel: Kernel) -> li
     transposed = kernel.transpose(linear, seeded)
     pulled = iter(transposed(*_picked(arguments, linear, False), *_picked(cotangents, seeded)))
     return [
-        sum_to_shape(next(pulled), argument.aval.shape) if flag else None
-        for argument, flag in zip(arguments, linear, strict=True)
+        sum_to_shape(next(pulled), argument.aval.shape, len(own)) if flag else None
+        for argument, own, flag in zip(arguments, kernel.shapes, linear, strict=True)
     ]
 
 
 def _batch(_: Any, arguments: Sequence[Array], axes: Sequence[int | None], *, kernel: Kernel) -> tuple:
-    pairs = list(zip(arguments, axes, strict=True))
+    """The new axis goes first among the batch's."""
     if all(axis is None for axis in axes):
         results = kernel(*arguments)
         return results, [None] * len(results)
-    rank = max(x.ndim - (axis is not None) for x, axis in pairs)
+    triples = list(zip(arguments, axes, map(len, kernel.shapes), strict=True))
+    rank = max(x.ndim - own - (axis is not None) for x, axis, own in triples)
     aligned = (
-        x if axis is None else jnp.expand_dims(jnp.moveaxis(x, axis, 0), range(1, rank + 2 - x.ndim))
-        for x, axis in pairs
+        x
+        if axis is None
+        else jnp.expand_dims(jnp.moveaxis(x, axis, own), range(own + 1, 2 * own + rank + 2 - x.ndim))
+        for x, axis, own in triples
     )
-    results = kernel(*aligned)
-    return results, [0] * len(results)
+    return kernel(*aligned), [len(own) for own in kernel.result_shapes]
+
+
+def _lowering(runner: Callable[[Kernel], Runner]) -> Any:
+    return mlir.lower_fun(lambda *x, kernel: runner(kernel)(x, kernel.batch_of(x)), multiple_results=True)
 
 
 _kernel = Primitive("lrejax_kernel")
 _kernel.multiple_results = True
 _kernel.def_impl(lambda *arguments, kernel: kernel.compiled(*arguments))
 _kernel.def_abstract_eval(_result_types)
-mlir.register_lowering(_kernel, mlir.lower_fun(_kernel.impl, multiple_results=True))
+mlir.register_lowering(_kernel, _lowering(lambda kernel: kernel.anywhere))
+mlir.register_lowering(_kernel, _lowering(lambda kernel: kernel.on_cpu), platform="cpu")
 ad.primitive_jvps[_kernel] = _jvp
 ad.primitive_transposes[_kernel] = _transpose
 batching.fancy_primitive_batchers[_kernel] = _batch
-
-
-_copy = Kernel(lambda x: [x * 1.0], 1)
-
-
-def rows(array: Array) -> list[Array]:
-    """The rows of an array, as arguments for a kernel.
-
-    It is computed once, first. XLA would otherwise compute each row inside the kernel's loops, whose many
-    further reads keep them from vectorising.
-    """
-    return list(_copy(array)[0]) if len(array) else []

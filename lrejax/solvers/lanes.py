@@ -5,6 +5,7 @@ that all share. That axis is contiguous, so its loops vectorise, and a loop ends
 `across_lanes` presents it as a function of one problem: `vmap` then adds lanes, which run in chunks.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from lrejax.solvers.chunking import in_chunks, on_cpu
-from lrejax.solvers.kernel import sum_to_shape
+from lrejax.solvers.kernel import Kernel, sum_to_shape
 
 # A CPU is fastest while a chunk stays in its cache; a GPU needs many lanes to be busy at all.
 CPU_LANES, GPU_LANES = 136, 65_536
@@ -42,6 +43,31 @@ def across_lanes(task: Task, *arguments: Array) -> list[Array]:
     """Solves one problem. `task.solve` must not close over traced values."""
     results = _lanes.bind(*(jnp.asarray(argument)[..., None] for argument in arguments), task=task)
     return [result[..., 0] for result in results]
+
+
+def in_each_lane(function: Callable[..., Any], *statics: Any) -> Callable[..., Any]:
+    """`function(*statics, *pytrees)` of one problem as a kernel, for arrays that end in the lanes."""
+
+    def apply(*trees: Any) -> Any:
+        leaves, structure = jax.tree.flatten(trees)
+        types = tuple(jax.ShapeDtypeStruct(leaf.shape[:-1], leaf.dtype) for leaf in leaves)
+        kernel, results = _kernel_of(function, statics, structure, types)
+        computed = iter(kernel(*leaves))
+        return jax.tree.map(lambda result: next(computed).astype(result.dtype), results)
+
+    return apply
+
+
+@functools.lru_cache(maxsize=128)
+def _kernel_of(function: Callable[..., Any], statics: Any, structure: Any, types: Any) -> tuple[Kernel, Any]:
+    @jax.jit
+    def of_floats(*leaves: Array) -> Any:
+        typed = (leaf.astype(kind.dtype) for leaf, kind in zip(leaves, types, strict=True))
+        return function(*statics, *structure.unflatten(typed))
+
+    shapes = [kind.shape for kind in types]
+    results = of_floats.eval_shape(*(jax.ShapeDtypeStruct(shape, float) for shape in shapes))
+    return Kernel(lambda *leaves: jax.tree.leaves(of_floats(*leaves)), shapes), results
 
 
 def _width(arguments: Sequence[Any]) -> int:

@@ -1,6 +1,5 @@
 """LU factorisation for a fixed pattern and a fixed order of pivots, as a lineax solver."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import equinox as eqx
@@ -10,7 +9,7 @@ import lineax as lx
 import numpy as np
 from jax import Array
 
-from lrejax.solvers.kernel import Kernel, rows
+from lrejax.solvers.kernel import Kernel
 from lrejax.solvers.sparse_system import Pattern, SparseMatrix
 
 # A pivot must be this large beside the largest entry left in its row.
@@ -43,12 +42,12 @@ class Elimination:
                 work[block] -= np.outer(work[below, column] / work[row, column], work[row, beside])
             self.steps.append((row, column, below.tolist(), beside.tolist()))
         self.places = [(row, column) for row, column in np.argwhere(filled).tolist()]
-        self.factor = Kernel(self._factor, 1 + len(pattern))
-        self.solve = Kernel(self._solve, len(self.places) + size)
+        self.factor = Kernel(self._factor, [(), (len(pattern),)])
+        self.solve = Kernel(self._solve, [(len(self.places),), (size,)])
 
-    def _factor(self, shift: Array, *entries: Array) -> list[Array]:
+    def _factor(self, shift: Array, entries: Array) -> list[Array]:
         """The factors of A - shift I, at `places`. Pivots are stored as their reciprocals."""
-        matrix: dict[tuple[int, int], Any] = dict(zip(self.pattern, entries, strict=True))
+        matrix: dict[tuple[int, int], Any] = dict(zip(self.pattern, jnp.unstack(entries), strict=True))
         for row, column, below, beside in self.steps:
             pivot = matrix.get((row, column), 0.0)
             matrix[row, column] = 1 / (pivot - shift if row == column else pivot)
@@ -57,11 +56,10 @@ class Elimination:
                 for j in beside:
                     update = matrix[i, column] * matrix[row, j]
                     matrix[i, j] = matrix[i, j] - update if (i, j) in matrix else -update
-        return [matrix[place] for place in self.places]
+        return [jnp.stack([matrix[place] for place in self.places])]
 
-    def _solve(self, *scalars: Array) -> list[Array]:
-        factors = dict(zip(self.places, scalars, strict=False))
-        right = list(scalars[len(self.places) :])
+    def _solve(self, entries: Array, vector: Array) -> list[Array]:
+        factors, right = dict(zip(self.places, jnp.unstack(entries), strict=True)), list(jnp.unstack(vector))
         for row, column, below, _ in self.steps:
             for i in below:
                 right[i] = right[i] - factors[i, column] * right[row]
@@ -70,7 +68,7 @@ class Elimination:
             for j in beside:
                 right[row] = right[row] - factors[row, j] * solution[j]
             solution[column] = right[row] * factors[row, column]
-        return [solution[column] for column in range(self.size)]
+        return [jnp.stack([solution[column] for column in range(self.size)])]
 
 
 def _choose_pivot(remaining: np.ndarray, work: np.ndarray | None) -> tuple[int, int]:
@@ -95,16 +93,16 @@ class SparseLU(lx.AbstractLinearSolver):
 
     elimination: Elimination = eqx.field(static=True)
 
-    def init(self, operator: Any, options: dict[str, Any]) -> tuple[Sequence[Array], bool]:
+    def init(self, operator: Any, options: dict[str, Any]) -> tuple[Array, bool]:
         if not isinstance(operator, SparseMatrix):
             operator = SparseMatrix(operator.as_matrix()[tuple(np.transpose(self.elimination.pattern))])
-        return self.elimination.factor(options.get("shift", 0.0), *operator.entries), False
+        return self.elimination.factor(options.get("shift", 0.0), operator.entries)[0], False
 
     def compute(self, state: Any, vector: Array, options: dict[str, Any]) -> tuple[Array, lx.RESULTS, dict]:
         factors, transposed = state
 
         def solve(right: Array) -> Array:
-            return jnp.stack(self.elimination.solve(*factors, *rows(right)))
+            return self.elimination.solve(factors, right)[0]
 
         solution = jax.linear_transpose(solve, vector)(vector)[0] if transposed else solve(vector)
         return solution, lx.RESULTS.successful, {}

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from lrejax.solvers.graph import Graph, Operation
-from lrejax.solvers.kernel import Kernel, rows
+from lrejax.solvers.graph import Graph, Operation, Shape, trace
+from lrejax.solvers.kernel import Kernel
 
 Pattern = tuple[tuple[int, int], ...]
 Gradient = dict[int, Any]
@@ -20,37 +20,42 @@ _ONE = np.float64(1)
 class SparseMatrix(NamedTuple):
     """The entries of a matrix at the (row, column) places of a pattern that the solver knows."""
 
-    entries: Sequence[Array]
+    entries: Array
 
 
 class SparseSystem:
     """`function(unknowns, parameters)` gives one equation per unknown, then any further results.
 
-    It is written for lists of scalars. The methods take arrays with the unknowns or the parameters along
-    the first axis, and any further axes as a batch.
+    It is written for a list of scalar unknowns, and a list of parameters of the given `shapes`. The methods
+    take an array with the unknowns along the first axis. Any further axes of theirs or the parameters' are a
+    batch.
     """
 
-    def __init__(self, function: Callable[[Any, Any], Sequence[Any]], size: int, parameters: int) -> None:
+    def __init__(
+        self, function: Callable[[Any, Any], Sequence[Any]], size: int, shapes: Sequence[Shape]
+    ) -> None:
         self.size = size
-        self.function = function
-        self._graph = Graph(
-            lambda *x: [jnp.asarray(result, float) for result in function(x[:size], x[size:])],
-            size + parameters,
-            differentiable=True,
-        )
-        self._equations = Kernel(lambda *x: function(x[:size], x[size:])[:size], size + parameters)
-        self._linearized = Kernel(self._with_entries, size + parameters)
+        traced = trace(lambda *x: function(x[:size], x[size:]), [()] * size + list(shapes))
+        self._graph = Graph(traced, differentiable=True)
+        self._equations = Kernel(lambda *x: self._evaluated(*x)[:1], [(size,), *shapes])
+        self.evaluate = Kernel(self._evaluated, [(size,), *shapes])
+        self._linearized = Kernel(self._with_entries, [(size,), *shapes])
 
     def __call__(self, unknowns: Array, parameters: Iterable[Array]) -> Array:
-        return jnp.stack(self._equations(*rows(unknowns), *parameters))
+        return self._equations(unknowns, *parameters)[0]
 
     def linearize(
         self, unknowns: Array, parameters: Iterable[Array]
     ) -> tuple[Array, SparseMatrix, list[Array]]:
         """The equations, their Jacobian and the further results."""
-        results = self._linearized(*rows(unknowns), *parameters)
-        count = len(self._graph.outputs)
-        return jnp.stack(results[: self.size]), SparseMatrix(results[count:]), results[self.size : count]
+        entries, equations, *further = self._linearized(unknowns, *parameters)
+        return equations, SparseMatrix(entries), further
+
+    def _evaluated(self, unknowns: Array, *parameters: Array) -> list[Array]:
+        return self._stacked(self._graph(*jnp.unstack(unknowns), *parameters))
+
+    def _stacked(self, results: list[Array]) -> list[Array]:
+        return [jnp.stack(results[: self.size]), *results[self.size :]]
 
     @functools.cached_property
     def pattern(self) -> Pattern:
@@ -65,9 +70,9 @@ class SparseSystem:
         flat = operation.name in ("floor", "sign", "stop_gradient")
         return self._graph.types[output].dtype == np.float64 and not flat
 
-    def _with_entries(self, *arguments: Array) -> list[Array]:
+    def _with_entries(self, unknowns: Array, *parameters: Array) -> list[Array]:
         """Forward differentiation that carries, for each value, only the derivatives that are not zero."""
-        values = self._graph.constants | dict(enumerate(arguments))
+        values = self._graph.constants | dict(enumerate([*jnp.unstack(unknowns), *parameters]))
         slopes = {number: _Slope(_ONE, {number: _ONE}) for number in range(self.size)}
         for operation in self._graph.operations:
             inputs = [values[number] for number in operation.inputs]
@@ -80,10 +85,8 @@ class SparseSystem:
                     slopes[output] = _chain(operation, place, inputs, moving)
         outputs = self._graph.outputs
         gradients = {row: slopes[outputs[row]].expanded() for row in {row for row, _ in self.pattern}}
-        return [
-            *(values[number] for number in outputs),
-            *(gradients[row][column] for row, column in self.pattern),
-        ]
+        entries = jnp.stack([gradients[row][column] for row, column in self.pattern])
+        return [entries, *self._stacked([values[number] for number in outputs])]
 
 
 class _Slope(NamedTuple):
@@ -119,13 +122,29 @@ def _chain(operation: Operation, place: int, inputs: list[Any], moving: dict[int
 
 
 def _pushed(operation: Operation, place: int, inputs: list[Any], position: int, tangent: Any) -> Any:
+    """The tangent of one result from that of one input. It is JAX's, with as few divisions as can be."""
+
     def varied(x: Array) -> Array:
         return operation.apply(*inputs[:position], x, *inputs[position + 1 :])[place]
 
+    own = inputs[position]
     if any(np.shape(x) for x in inputs):
-        return jax.jvp(varied, (inputs[position],), (tangent * jnp.ones_like(inputs[position]),))[1]
-    if operation.name in ("add", "add_any", "sub"):
-        return -tangent if position and operation.name == "sub" else tangent
-    if operation.name == "mul":
-        return _times(inputs[1 - position], tangent)
-    return jax.jvp(varied, (inputs[position],), (tangent,))[1]
+        return jax.jvp(varied, (own,), (tangent * jnp.ones_like(own),))[1]
+    match operation.name, position:
+        case ("add" | "add_any", _) | ("sub", 0):
+            return tangent
+        case ("sub" | "neg", _):
+            return -tangent
+        case ("mul", _):
+            return _times(inputs[1 - position], tangent)
+        case ("div", 0):
+            return _times(lax.div(_ONE, inputs[1]), tangent)
+        case ("div", 1):
+            return -_times(varied(own) * lax.div(_ONE, own), tangent)
+        case ("sqrt", _):
+            return _times(0.5 * lax.div(_ONE, varied(own)), tangent)
+        case ("max" | "min", _):
+            chosen = varied(own)
+            share = lax.select(inputs[1 - position] == chosen, 0.5 * _ONE, _ONE)
+            return _times(lax.select(own == chosen, share, 0 * _ONE), tangent)
+    return jax.jvp(varied, (own,), (tangent,))[1]

@@ -18,9 +18,9 @@ _LANDING = 1e-5
 
 
 class Switch(NamedTuple):
-    """`guard(*states, *parameters)` is negative until the event, and negative again just after it.
+    """`guard(state, *parameters)` is negative until the event, and negative again just after it.
 
-    `reset(time, *states, *parameters)` gives the states after it.
+    `reset(time, state, *parameters)` gives the state after it.
     """
 
     guard: Kernel
@@ -37,22 +37,14 @@ class SwitchingStepper(Stepper):
     switches: Sequence[Switch] = ()
     stiff: bool = True
 
-    @functools.cached_property
-    def _rates_and_halt(self) -> Callable[[int], Kernel]:
-        size = self.system.size
-        return functools.cache(
-            lambda arity: Kernel(lambda *x: self.system.function(x[:size], x[size:]), arity)
-        )
-
     def _polynomial(self, at: Callable, t0: Array, t1: Array, state: Array) -> tuple[Array, Array, Array]:
         """As `_step`, but the cubic may have a fifth term."""
         for switch in self.switches:
             state = self._throw(switch, at, t0, state)
         if self.stiff:
             return super()._step(at, t0, t1, state)
-        arguments = [*state, *at(t0)]
-        *rates, halt = self._rates_and_halt(len(arguments))(*arguments)
-        return *dormand_prince(lambda t, y: self.system(y, at(t)), t0, t1, state, jnp.stack(rates)), halt
+        rates, halt = self.system.evaluate(state, *at(t0))
+        return *dormand_prince(lambda t, y: self.system(y, at(t)), t0, t1, state, rates), halt
 
     def _step(self, at: Callable, t0: Array, t1: Array, state: Array) -> tuple[Array, Array, Array]:
         terms, error, halt = self._polynomial(at, t0, t1, state)
@@ -78,12 +70,12 @@ class SwitchingStepper(Stepper):
         held, parameters = lax.stop_gradient((state, at(time)))
         before = self.system(held, parameters)
         _, slope = _guard(switch, at, time, held, before)
-        (guard,) = switch.guard(*state, *at(time))
+        (guard,) = switch.guard(state, *at(time))
         due = guard + _LANDING * jnp.maximum(slope, 0) >= 0
         # A guard that starts out positive has no root to go back to.
         landed = jnp.abs(guard) < 100 * _LANDING * slope
         delay = jnp.where(landed, -guard / jnp.where(landed, slope, 1), 0)
-        thrown = jnp.stack(switch.reset(time + delay, *state, *at(time)))
+        (thrown,) = switch.reset(time + delay, state, *at(time))
         after = self.system(lax.stop_gradient(thrown), parameters)
         return jnp.where(due, thrown + (before - after) * delay, state)
 
@@ -103,7 +95,7 @@ def _guard(switch: Switch, at: Callable, time: Array, state: Array, rates: Array
     """A guard and its derivative in time, as constants."""
 
     def guard(time: Array, state: Array) -> Array:
-        return switch.guard(*state, *at(time))[0]
+        return switch.guard(state, *at(time))[0]
 
     return lax.stop_gradient(jax.jvp(guard, (time, state), (jnp.ones_like(time), rates)))
 
@@ -149,4 +141,4 @@ def _root_and_peak(g0: Any, slope0: Any, g1: Any, slope1: Any) -> list[Any]:
     return [jnp.where(crosses, secant, 1.0), peak]
 
 
-_hermite = Kernel(_root_and_peak, 4)
+_hermite = Kernel(_root_and_peak, [()] * 4)

@@ -20,7 +20,7 @@ def equations(y, p):
 
 
 def test_the_sparse_jacobian_is_jaxs():
-    system, y, p = SparseSystem(equations, 3, 1), jnp.array([0.3, 0.4, 0.5]), jnp.array([2.0])
+    system, y, p = SparseSystem(equations, 3, [()]), jnp.array([0.3, 0.4, 0.5]), jnp.array([2.0])
     dense = np.zeros((3, 3))
     dense[tuple(np.transpose(system.pattern))] = system.linearize(y, p)[1].entries
     np.testing.assert_allclose(dense, jax.jacfwd(lambda y: jnp.stack(equations(y, p)))(y), rtol=1e-14)
@@ -56,7 +56,7 @@ def test_damped_newton_finds_the_stock_root_from_where_plain_newton_diverges():
 
 def test_continuation_stays_on_its_branch_and_finds_where_it_ends():
     """y³ - 3y = c has three roots for |c| < 2, and the upper branch folds at c = -2."""
-    system = SparseSystem(lambda y, p: [y[0] ** 3 - 3 * y[0] - (2 + p[1] * (p[0] - 2))], 1, 2)
+    system = SparseSystem(lambda y, p: [y[0] ** 3 - 3 * y[0] - (2 + p[1] * (p[0] - 2))], 1, [(), ()])
     continuation = Continuation(system, np.array([2.0]), np.array([[9.0]]))
     search = jax.vmap(lambda c: continuation.search([c]))(jnp.array([0.0, 970.0, -6.0]))
     np.testing.assert_allclose(search.root[:2, 0], [np.sqrt(3), 10], rtol=1e-10)

@@ -54,7 +54,7 @@ def ramp(data, time):
 
 def lag(x, max_steps=2000):
     """y' = rate (input - y), which halts with the code 7 once y passes 5."""
-    system = SparseSystem(lambda y, p: [p[0] * (p[1] - y[0]), 7.0 * (y[0] > 5)], 1, 2)
+    system = SparseSystem(lambda y, p: [p[0] * (p[1] - y[0]), 7.0 * (y[0] > 5)], 1, [(), ()])
     solver = Rodas4(SparseLU(Elimination(system.pattern, 1)))
     stepper = stepping.Stepper(system, solver, ramp, np.ones(1), 1e-9, max_steps)
     states, ending = integrate(stepper, jnp.array(0.0), x[:1], jnp.asarray(TIMES), (x[1], x[2]))
@@ -99,7 +99,7 @@ def test_a_small_step_after_a_long_rest_is_followed_between_the_solvers_steps(ri
         until = jnp.select([time < onset, time < onset + rise], [onset, onset + rise], 1e9)
         return lambda t: [level + slope * (t - onset)], until
 
-    system = SparseSystem(lambda y, p: [20 * (p[0] - y[0]), 0 * y[0]], 1, 1)
+    system = SparseSystem(lambda y, p: [20 * (p[0] - y[0]), 0 * y[0]], 1, [()])
     solver = Rodas4(SparseLU(Elimination(system.pattern, 1)))
     stepper = stepping.Stepper(system, solver, step, np.ones(1), 1e-4, 200)
     times = np.arange(0, 80, 0.5)

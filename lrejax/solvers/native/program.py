@@ -1,0 +1,117 @@
+"""A straight-line program on scalars, with the elementary functions that a CPU's vector unit lacks."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+# ln 2 in two parts, of which the first has an exact product with any exponent.
+_LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+
+
+class Program:
+    """`steps[n]` is the name and the operands of value n. A step is made once, however often it is asked for.
+
+    Operands are earlier values, except for the steps that read: `constant` has the number itself in hex,
+    `truth` a bool, and `input` and `table` the place of an argument. `column` has a `row` and a place in it.
+    Integers are held as floats.
+    """
+
+    def __init__(self) -> None:
+        self.steps: list[tuple[Any, ...]] = []
+        self._numbers: dict[tuple[Any, ...], int] = {}
+        self.zero, self.one = self.constant(0), self.constant(1)
+
+    def __call__(self, *step: Any) -> int:
+        if (number := self._numbers.get(step)) is None:
+            number = self._numbers[step] = len(self.steps)
+            self.steps.append(step)
+        return number
+
+    def operands(self, number: int) -> Sequence[int]:
+        name, *rest = self.steps[number]
+        if name in ("constant", "truth", "input", "table"):
+            return ()
+        return rest[:1] if name == "column" else rest
+
+    def constant(self, value: Any) -> int:
+        return self("truth", value) if isinstance(value, bool) else self("constant", float(value).hex())
+
+    def add(self, first: int, second: int) -> int:
+        if self.zero in (first, second):
+            return second if first == self.zero else first
+        return self("add", *sorted((first, second)))
+
+    def mul(self, first: int, second: int) -> int:
+        if self.one in (first, second):
+            return second if first == self.one else first
+        return self("mul", *sorted((first, second)))
+
+    def div(self, first: int, second: int) -> int:
+        name, value, *_ = self.steps[second]
+        if name == "constant" and 1e-300 < abs(divisor := float.fromhex(value)) < 1e300:
+            return self._times(1 / divisor, first)  # as XLA does
+        return self("div", first, second)
+
+    def select(self, condition: int, false: int, true: int) -> int:
+        return false if false == true else self("select", condition, true, false)
+
+    def extreme(self, comparison: str, first: int, second: int) -> int:
+        """The one for which the comparison holds, or NaN if either is."""
+        if self.steps[second][0] == "constant":
+            first, second = second, first
+        chosen = self.select(self(comparison, first, second), second, first)
+        if self.steps[first] != ("constant", "nan") and self.steps[first][0] == "constant":
+            return chosen
+        return self.select(self("ne", first, first), chosen, first)
+
+    def clamp(self, low: int, value: int, high: int) -> int:
+        return self.extreme("lt", high, self.extreme("gt", low, value))
+
+    def sign(self, value: int) -> int:
+        rising = self.select(self("gt", value, self.zero), value, self.one)
+        return self.select(self("lt", value, self.zero), rising, self.constant(-1))
+
+    def power(self, base: int, exponent: int) -> int:
+        if exponent < 0:
+            return self("div", self.one, self.power(base, -exponent))
+        if exponent < 2:
+            return base if exponent else self.one
+        half = self.power(base, exponent // 2)
+        return self.mul(self.mul(half, half), base if exponent % 2 else self.one)
+
+    def _times(self, factor: float, value: int) -> int:
+        return self.mul(self.constant(factor), value)
+
+    def _polynomial(self, terms: Sequence[float], value: int) -> int:
+        highest, *others = (self.constant(term) for term in reversed(terms))
+        return functools.reduce(lambda total, term: self("fused", total, value, term), others, highest)
+
+    def exp(self, value: int) -> int:
+        """2^k e^r with |r| under ln(2)/2, where thirteen terms of Taylor's series reach rounding."""
+        value = self.clamp(self.constant(-746), value, self.constant(710))
+        doublings = self("nearest", self._times(1 / math.log(2), value))
+        for part in (_LN2_HIGH, _LN2_LOW):
+            value = self("fused", self.constant(-part), doublings, value)
+        result = self._polynomial([1 / math.factorial(power) for power in range(14)], value)
+        # In two factors, since 2^k alone may be out of range.
+        half = self("floor", self._times(0.5, doublings))
+        for part in (half, self("sub", doublings, half)):
+            result = self.mul(result, self("power_of_two", part))
+        return result
+
+    def log(self, value: int) -> int:
+        """k ln(2) + 2 atanh(s), for the value 2^k (1 + f) with 1 + f within √2 of 1, and s = f / (2 + f)."""
+        significand, doublings = self("significand", value), self("exponent", value)
+        large = self("gt", significand, self.constant(math.sqrt(2)))
+        doublings = self.select(large, doublings, self.add(doublings, self.one))
+        excess = self("sub", self.select(large, significand, self._times(0.5, significand)), self.one)
+        ratio = self("div", excess, self.add(excess, self.constant(2)))
+        square = self.mul(ratio, ratio)
+        series = self.mul(square, self._polynomial([2 / (2 * term + 3) for term in range(10)], square))
+        result = self("fused", ratio, self("sub", series, excess), excess)
+        for part in (_LN2_LOW, _LN2_HIGH):
+            result = self("fused", self.constant(part), doublings, result)
+        result = self.select(self("lt", value, self.constant(math.inf)), value, result)
+        outside = self.select(self("eq", value, self.zero), self.constant(math.nan), self.constant(-math.inf))
+        return self.select(self("gt", value, self.zero), outside, result)
