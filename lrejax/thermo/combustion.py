@@ -13,8 +13,7 @@ from jaxtyping import Array
 
 from lrejax.errors import InputError, SolveError
 from lrejax.runtime import require_64_bit
-from lrejax.solvers.chunking import in_chunks, on_cpu
-from lrejax.solvers.lanes import CPU_LANES, GPU_LANES, Task, across_lanes
+from lrejax.solvers.lanes import Task, across_lanes, in_each_lane
 from lrejax.thermo.equilibrium import Conditions, Mixture, State, equilibrate, first_guess, track
 from lrejax.thermo.expansion import Expansion, Station, sonic, widened
 from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT, Propellant, Reactant, as_reactant
@@ -116,11 +115,13 @@ def _first(*failures: tuple[Array, CombustionStatus]) -> Array:
     return jnp.select([failed for failed, _ in failures], [int(status) for _, status in failures], 0)
 
 
-def _wet(mixture: Mixture) -> Array:
-    if "H2O" not in mixture.products.names:
-        return jnp.zeros_like(mixture.total, bool)
-    log_fraction = mixture.log_fractions[mixture.products.names.index("H2O")]
-    return water_condenses(mixture.state.log_temperature, log_fraction + mixture.conditions.log_pressure)
+def _wet(products: Products, state: State, log_pressure: Array) -> Array:
+    if "H2O" not in products.names:
+        return jnp.zeros_like(log_pressure, bool)
+    log_fraction = state.log_moles[products.names.index("H2O")] - jnp.log(
+        jnp.exp(state.log_moles).sum(axis=0)
+    )
+    return water_condenses(state.log_temperature, log_fraction + log_pressure)
 
 
 def _search(pair: Pair, frozen: bool, feed: Feed) -> tuple[State, list[Station], Array]:
@@ -135,20 +136,23 @@ def _search(pair: Pair, frozen: bool, feed: Feed) -> tuple[State, list[Station],
     state, converged = equilibrate(
         products, "enthalpy", conditions, first_guess(products, conditions.elements)
     )
-    chamber = Mixture(products, state, conditions)
-    outside = (chamber.temperature < LOWEST_TEMPERATURE) | (chamber.temperature > HIGHEST_TEMPERATURE)
+    temperature = jnp.exp(state.log_temperature)
+    outside = (temperature < LOWEST_TEMPERATURE) | (temperature > HIGHEST_TEMPERATURE)
     usable = state._replace(log_temperature=jnp.where(converged & ~outside, state.log_temperature, jnp.nan))
     expansion = Expansion(Mixture(products, usable, conditions), frozen)
     stations = [expansion.find_throat()]
     if feed.area_ratio is not None:
         stations.append(expansion.find_exit(stations[0], feed.area_ratio))
-    last = expansion.flow(stations[-1].state, stations[-1].log_pressure).mixture
+    last, wet = stations[-1], in_each_lane(_wet, products)
     status = _first(
         (~valid, CombustionStatus.BAD_INPUT),
         (outside, CombustionStatus.CHAMBER_OUT_OF_RANGE),
-        (last.temperature < LOWEST_TEMPERATURE, CombustionStatus.NOZZLE_TOO_COLD),
-        (~(converged & stations[0].converged & stations[-1].converged), CombustionStatus.NOT_CONVERGED),
-        (_wet(chamber) if frozen else _wet(chamber) | _wet(last), CombustionStatus.WATER_CONDENSES),
+        (jnp.exp(last.state.log_temperature) < LOWEST_TEMPERATURE, CombustionStatus.NOZZLE_TOO_COLD),
+        (~(converged & stations[0].converged & last.converged), CombustionStatus.NOT_CONVERGED),
+        (
+            wet(state, conditions.log_pressure) | (not frozen and wet(last.state, last.log_pressure)),
+            CombustionStatus.WATER_CONDENSES,
+        ),
     )
     return state, stations, status
 
@@ -181,10 +185,10 @@ def _mole_fractions(chamber: Mixture) -> dict[str, Array]:
     return {name: amount / (chamber.total + moles[GRAPHITE]) for name, amount in moles.items()}
 
 
-def _perform(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
-    state, stations, status = _search_in_lanes(
-        jax.lax.stop_gradient(pair), frozen, jax.lax.stop_gradient(feed)
-    )
+def _perform(
+    frozen: bool, pair: Pair, feed: Feed, state: State, stations: list[Station], status: Array
+) -> Combustion:
+    """One point's results, with their derivatives, from what the search found."""
     # A failed point passes no derivative back, so it cannot spoil that of an input that points share.
     feed = jax.tree.map(lambda x: jnp.where(status == 0, x, jax.lax.stop_gradient(x)), feed)
     products, conditions = pair.products, pair.conditions(feed)
@@ -199,7 +203,7 @@ def _perform(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
             "thrust_coefficient_vacuum": exhaust_velocity * throat.mass_flux / feed.pressure,
             "isp_vacuum": exhaust_velocity / STANDARD_GRAVITY,
             "exit_pressure": end.pressure,
-            "exit_temperature": end.mixture.temperature,
+            "exit_temperature": end.temperature,
             "exit_velocity": end.velocity,
         }
     gas_constant = MOLAR_GAS_CONSTANT * chamber.total
@@ -217,34 +221,13 @@ def _perform(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
     )
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
-def _perform_in_chunks(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
-    points, structure = jax.tree.flatten(jax.tree.map(jnp.ravel, feed))
-    types, result = jax.tree.flatten(
-        jax.eval_shape(lambda: _perform(pair, frozen, jax.tree.unflatten(structure, points)))
-    )
-
-    def perform(*chunk: Array) -> list[Array]:
-        return jax.tree.leaves(_perform(pair, frozen, jax.tree.unflatten(structure, chunk)))
-
-    wholes = in_chunks(perform, points, types, -1, CPU_LANES if on_cpu() else GPU_LANES)
-    return jax.tree.unflatten(result, [whole.reshape(feed.pressure.shape) for whole in wholes])
-
-
-@_perform_in_chunks.defjvp
-def _perform_tangent(frozen: bool, primals: tuple, tangents: tuple) -> tuple[Combustion, Combustion]:
-    # Reverse mode through a loop over chunks would lose the implicit derivatives, and so spoil a Hessian.
-    def whole(feed: Feed) -> Combustion:
-        result = _perform(primals[0], frozen, jax.tree.map(jnp.ravel, feed))
-        return jax.tree.map(lambda x: x.reshape(feed.pressure.shape), result)
-
-    return jax.jvp(whole, primals[1:], tangents[1:])
-
-
 @functools.partial(jax.jit, static_argnums=1)
 def performance(pair: Pair, frozen: bool, feed: Feed) -> Combustion:
     """`combust` on arrays of one shape. Failed points keep whatever was reached."""
-    return _perform_in_chunks(pair, frozen, feed)
+    pair, points = jax.lax.stop_gradient(pair), jax.tree.map(jnp.ravel, feed)
+    found = _search_in_lanes(pair, frozen, jax.lax.stop_gradient(points))
+    results = in_each_lane(_perform, frozen)(jax.tree.map(lambda x: x[..., None], pair), points, *found)
+    return jax.tree.map(lambda x: x.reshape(feed.pressure.shape), results)
 
 
 @jax.jit

@@ -1,6 +1,6 @@
 """Gibbs minimisation by the damped Newton iteration of Gordon and McBride (NASA RP-1311).
 
-Points lie along the last axis of every array, so that each operation is a vector operation over a batch.
+Arrays are those of one point, or have many along a last axis. The iterations need that axis.
 Amounts are in mol/kg, and enthalpies and entropies are divided by the molar gas constant.
 """
 
@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from lrejax.solvers.lanes import in_each_lane
 from lrejax.thermo.species import BySpecies, Points, Products
 
 # What is held beside the pressure. "frozen" holds the entropy and the composition.
@@ -124,8 +125,7 @@ class Mixture:
 
 
 def _sum(values: BySpecies) -> Points:
-    # XLA's CPU matrix product is several times faster than its reduction over a leading axis.
-    return jnp.ones(len(values)) @ values
+    return values.sum(axis=0)
 
 
 def _eliminate(rows: list[list[Array]], carbon: int | None, sooty: Array | None) -> list[Array]:
@@ -156,7 +156,7 @@ def _damping(mixture: Mixture, step: State) -> Points:
     total = _sum(mixture.moles * step.log_moles) / mixture.total
     trace_limit = (step.log_moles - total) / (_LOG_MINOR - jnp.minimum(mixture.log_fractions, _LOG_TRACE))
     excess = jnp.where(mixture.log_fractions > _LOG_TRACE, step.log_moles / 2, trace_limit)
-    largest = functools.reduce(jnp.maximum, excess, 2.5 * jnp.maximum(abs(total), abs(step.log_temperature)))
+    largest = jnp.maximum(excess.max(axis=0), 2.5 * jnp.maximum(abs(total), abs(step.log_temperature)))
     return 1 / jnp.maximum(largest, 1.0)
 
 
@@ -169,26 +169,28 @@ def first_guess(products: Products, elements: Array) -> State:
     )
 
 
+def _improved(
+    products: Products, hold: Hold, conditions: Conditions, state: State
+) -> tuple[State, Array, Array]:
+    """The state after a damped step, the full step's length, and whether a temperature limit held it."""
+    mixture = Mixture(products, state, conditions)
+    step = mixture.newton_step(hold)
+    damping = _damping(mixture, step)
+    log_moles = jnp.maximum(state.log_moles + damping * step.log_moles, -300.0)
+    log_temperature = state.log_temperature + damping * step.log_temperature
+    moved = _sum((mixture.moles + jnp.exp(log_moles)) * abs(step.log_moles)) / mixture.total
+    limited = jnp.clip(log_temperature, *_LOG_TEMPERATURE_LIMITS)
+    return State(log_moles, limited), moved + abs(step.log_temperature), limited != log_temperature
+
+
 def equilibrate(
     products: Products, hold: Hold, conditions: Conditions, guess: State
 ) -> tuple[State, Bool[Array, " points"]]:
     """The equilibrium, and where it converged. Derivatives come from `track`, not from this iteration."""
 
     def iterate(carry: tuple[State, Array, int]) -> tuple[State, Array, int]:
-        state, _, count = carry
-        mixture = Mixture(products, state, conditions)
-        step = mixture.newton_step(hold)
-        damping = _damping(mixture, step)
-        log_moles = jnp.maximum(state.log_moles + damping * step.log_moles, -300.0)
-        log_temperature = state.log_temperature + damping * step.log_temperature
-        moved = _sum((mixture.moles + jnp.exp(log_moles)) * abs(step.log_moles)) / mixture.total
-        limited = jnp.clip(log_temperature, *_LOG_TEMPERATURE_LIMITS)
-        hopeless = (limited != log_temperature) & (count > _PATIENCE)
-        return (
-            State(log_moles, limited),
-            jnp.where(hopeless, jnp.nan, moved + abs(step.log_temperature)),
-            count + 1,
-        )
+        state, error, pressing = in_each_lane(_improved, products, hold)(conditions, carry[0])
+        return state, jnp.where(pressing & (carry[2] > _PATIENCE), jnp.nan, error), carry[2] + 1
 
     def unfinished(carry: tuple[State, Array, int]) -> Array:
         return jnp.any(carry[1] > _TOLERANCE) & (carry[2] < _MAX_STEPS)

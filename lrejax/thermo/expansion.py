@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
+from lrejax.solvers.lanes import in_each_lane
 from lrejax.thermo.equilibrium import Conditions, Hold, Mixture, State, equilibrate, track
 from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT
-from lrejax.thermo.species import STANDARD_PRESSURE, Points
+from lrejax.thermo.species import STANDARD_PRESSURE, Points, Products
 
 _NEWTON_STEPS, _MAX_STEPS = 25, 70
 _TOLERANCE, _SHORT_STEP = 1e-9, 0.1
@@ -24,17 +25,30 @@ class Station(NamedTuple):
     converged: Bool[Array, " points"]
 
 
-class Flow:
-    """The gas at one place in the nozzle, in SI units."""
+class Flow(NamedTuple):
+    """The gas at one place in the nozzle, in SI units. `slope` is its state's, with respect to ln p."""
 
-    def __init__(self, chamber: Mixture, mixture: Mixture, frozen: bool) -> None:
-        self.mixture = mixture
-        self.pressure = STANDARD_PRESSURE * jnp.exp(mixture.conditions.log_pressure)
-        self.velocity = jnp.sqrt(2 * MOLAR_GAS_CONSTANT * (chamber.enthalpy - mixture.enthalpy))
-        pressure_over_density = MOLAR_GAS_CONSTANT * mixture.total * mixture.temperature
-        self.mass_flux = self.velocity * self.pressure / pressure_over_density
-        self.slope, self.gamma = mixture.isentrope(frozen)
-        self.mach_squared = self.velocity**2 / (self.gamma * pressure_over_density)
+    temperature: Points
+    pressure: Points
+    velocity: Points
+    mass_flux: Points
+    gamma: Points
+    mach_squared: Points
+    slope: State
+
+
+def _flow(products: Products, frozen: bool, state: State, conditions: Conditions, at_rest: Points) -> Flow:
+    """`at_rest` is the chamber's enthalpy."""
+    mixture = Mixture(products, state, conditions)
+    pressure = STANDARD_PRESSURE * jnp.exp(conditions.log_pressure)
+    velocity = jnp.sqrt(2 * MOLAR_GAS_CONSTANT * (at_rest - mixture.enthalpy))
+    pressure_over_density = MOLAR_GAS_CONSTANT * mixture.total * mixture.temperature
+    slope, gamma = mixture.isentrope(frozen)
+    mass_flux, mach_squared = (
+        velocity * pressure / pressure_over_density,
+        velocity**2 / (gamma * pressure_over_density),
+    )
+    return Flow(mixture.temperature, pressure, velocity, mass_flux, gamma, mach_squared, slope)
 
 
 # Maps a flow to a residual that falls as ln p rises, and an estimate of that slope.
@@ -81,16 +95,16 @@ class Expansion:
     def _conditions(self, log_pressure: Points) -> Conditions:
         return Conditions(self.chamber.conditions.elements, log_pressure, self.chamber.entropy)
 
-    def flow(self, state: State, log_pressure: Points) -> Flow:
-        mixture = Mixture(self.chamber.products, state, self._conditions(log_pressure))
-        return Flow(self.chamber, mixture, self.frozen)
+    def _flows(self, state: State, log_pressure: Points) -> Flow:
+        each = in_each_lane(_flow, self.chamber.products, self.frozen)
+        return each(state, self._conditions(log_pressure), self.chamber.enthalpy)
 
     def find_throat(self) -> Station:
         start = self.chamber.conditions.log_pressure
         return self._search(sonic, self.chamber.state, start + np.log(0.565), start - 1.5, start - 0.1)
 
     def find_exit(self, throat: Station, area_ratio: Points) -> Station:
-        flow = self.flow(throat.state, throat.log_pressure)
+        flow = self._flows(throat.state, throat.log_pressure)
         gamma = jnp.maximum(flow.gamma, 1.05)
         drop = ideal_exit_pressure(gamma, area_ratio) + gamma / (gamma - 1) * jnp.log((gamma + 1) / 2)
         highest = throat.log_pressure
@@ -109,7 +123,7 @@ class Expansion:
             _, nearby, log_pressure, low, high, _, count = carry
             conditions = self._conditions(log_pressure)
             state, converged = equilibrate(self.chamber.products, self.hold, conditions, nearby)
-            residual, slope = condition(flow := self.flow(state, log_pressure))
+            residual, slope = condition(flow := self._flows(state, log_pressure))
             step = -residual / slope
             low, high = (
                 jnp.where(residual > 0, log_pressure, low),
@@ -144,8 +158,9 @@ class Expansion:
         )
 
         def flow_at(log_pressure: Points) -> Flow:
-            state = track(self.chamber.products, self.hold, self._conditions(log_pressure), guess)
-            return self.flow(state, log_pressure)
+            products, conditions = self.chamber.products, self._conditions(log_pressure)
+            state = track(products, self.hold, conditions, guess)
+            return _flow(products, self.frozen, state, conditions, self.chamber.enthalpy)
 
         log_pressure = jax.lax.custom_root(
             lambda log_pressure: condition(flow_at(log_pressure))[0],
