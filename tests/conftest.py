@@ -18,33 +18,6 @@ runtime.collect_garbage_rarely()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 
-# These spend their time compiling, not running, so they go without LLVM's optimisations. Optimised code is
-# checked by the solvers' tests, and by the steady points and the firings that are compared with CasADi's.
-_UNOPTIMISED = (
-    "tests/cli/test_engine_commands.py",
-    "tests/engine/",
-    "tests/engines/",
-    "tests/rootcause/test_sensitivity.py",
-    "tests/simulation/",
-    "tests/solvers/test_batching.py",
-    "tests/test_examples.py",
-    "tests/thermo/",
-)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_setup(item):
-    import jax
-
-    quick = item.nodeid.startswith(_UNOPTIMISED) and "optimised" not in item.fixturenames
-    jax.config.update("jax_disable_most_optimizations", quick)
-    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(quick)
-
-
-@pytest.fixture(scope="session")
-def optimised():
-    """A test that uses it, or uses a fixture that does, is compiled as users' programs are."""
-
 
 @pytest.fixture(scope="session")
 def data():

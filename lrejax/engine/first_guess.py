@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from scipy.optimize import lsq_linear
 
 from lrejax.components import Pump, Tank, Turbine, Volume
 from lrejax.engine.network import Network
@@ -74,6 +73,8 @@ class Guess:
 
     def _flows(self) -> tuple[np.ndarray, np.ndarray]:
         """The flows of oxidiser and of fuel in each branch that best fit conservation and the design."""
+        from scipy.optimize import lsq_linear
+
         names, parts = list(self.branches), self.network.parts
         none = np.zeros(len(names))
         # Each row weighs the oxidiser's flows and the fuel's, then gives their wanted sum and its weight.

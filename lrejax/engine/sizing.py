@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from lrejax.engine.first_guess import Guess
 from lrejax.engine.network import Network, checked
@@ -115,6 +114,8 @@ def _read(network: Network, assembly: Any) -> tuple[dict[str, float], dict[str, 
 
 def _solve(equations: Callable, count: int, names: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Least squares, with each equation scaled by its largest derivative, afresh as the point moves."""
+    from scipy.optimize import least_squares
+
     last: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
 
     def evaluate(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

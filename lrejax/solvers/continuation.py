@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
 
-from lrejax.solvers.lanes import Task, across_lanes
+from lrejax.solvers.lanes import Task, across_lanes, place_of_largest
 from lrejax.solvers.newton import DampedNewton, NewtonState
 from lrejax.solvers.sparse_lu import Elimination, SparseLU
 from lrejax.solvers.sparse_system import SparseSystem
@@ -91,11 +91,7 @@ class Continuation:
             won = going(path) & newton.converged
             lost = going(path) & ~won & ((path.tries >= _PATIENCE) | (newton.damping < 0.02))
             root = jnp.where(won, trial, best.root)
-            strained = lax.cond(
-                path.iterations == 0,
-                lambda: jnp.argmax(jnp.abs(newton.residual), axis=0),
-                lambda: best.strained,
-            )
+            strained = jnp.where(path.iterations == 0, place_of_largest(newton.residual), best.strained)
             flag = jnp.where(won, newton.flag, best.flag)
             return _Path(
                 best=Search(root, jnp.where(won, aim, best.reached), flag, strained),

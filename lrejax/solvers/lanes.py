@@ -12,6 +12,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
@@ -68,6 +69,15 @@ def _kernel_of(function: Callable[..., Any], statics: Any, structure: Any, types
     shapes = [kind.shape for kind in types]
     results = of_floats.eval_shape(*(jax.ShapeDtypeStruct(shape, float) for shape in shapes))
     return Kernel(lambda *leaves: jax.tree.leaves(of_floats(*leaves)), shapes), results
+
+
+def _place_of_largest(values: Array) -> Array:
+    sizes = jnp.where(jnp.isnan(values), jnp.inf, jnp.abs(values))
+    return jnp.where(sizes == sizes.max(), np.arange(len(values)), len(values)).min()
+
+
+# As a kernel, since XLA's argmax over a leading axis is slow on a CPU.
+place_of_largest = in_each_lane(_place_of_largest)
 
 
 def _width(arguments: Sequence[Any]) -> int:

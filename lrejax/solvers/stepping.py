@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from lrejax.solvers.lanes import place_of_largest
 from lrejax.solvers.rodas import Rodas4, cubic_weights
 from lrejax.solvers.sparse_system import SparseSystem
 
@@ -160,7 +161,7 @@ class Stepper:
         )
         time = jnp.where(accepted, reached, now.time)
         saved, count = _save(now, times, time, cubic) if saving else (now.saved, now.served)
-        worst = lax.cond(jnp.any(outcome > HALTED), lambda: jnp.argmax(errors, axis=0), lambda: now.place)
+        worst = jnp.where(outcome > HALTED, place_of_largest(errors), now.place)
         place = jnp.where(outcome == HALTED, lax.stop_gradient(halt).astype(int), worst)
         return Progress(
             time=time,

@@ -36,7 +36,7 @@ def engine():
 
 
 @pytest.fixture(scope="module")
-def firings(engine, optimised):
+def firings(engine):
     """Different faults in one batch, and so in one compilation."""
     faults = Fault.stack([lrejax.named_fault(engine, *fault) for fault in FAULTS.values()])
     batch = jax.vmap(lambda fault: lrejax.simulate(engine, TIMES, faults=[fault], tolerance=1e-6))(faults)

@@ -17,7 +17,7 @@ def engine():
 
 
 @pytest.fixture(scope="module")
-def solve(engine, optimised):
+def solve(engine):
     """Steady points, one for each set of changes, from one compilation."""
     compiled = jax.jit(jax.vmap(lambda parameters: lrejax.steady(engine.set(parameters))))
 
