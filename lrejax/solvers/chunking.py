@@ -15,14 +15,13 @@ def in_chunks(
     function: Callable[..., Sequence[Array]],
     arguments: Sequence[Array],
     results: Sequence[jax.ShapeDtypeStruct],
-    axis: int,
     size: int,
 ) -> Sequence[Array]:
-    """`function(*arguments)`, for one that treats each place along the negative `axis` on its own.
+    """`function(*arguments)`, for one that treats each place along the last axis on its own.
 
-    An argument may lack that axis or have length 1 there. `results` are the whole results' types.
+    An argument may have length 1 there. `results` are the whole results' types.
     """
-    length = results[0].shape[axis]
+    length = results[0].shape[-1]
     if length <= size:
         return function(*arguments)
     count = -(-length // size)
@@ -31,12 +30,9 @@ def in_chunks(
     def do_chunk(index: Array, wholes: list[Array]) -> list[Array]:
         # The last chunk overlaps the one before, since a slice is kept inside its array.
         chunk = (
-            x
-            if x.ndim < -axis or x.shape[axis] == 1
-            else lax.dynamic_slice_in_dim(x, index * size, size, axis)
-            for x in arguments
+            x if x.shape[-1] == 1 else lax.dynamic_slice_in_dim(x, index * size, size, -1) for x in arguments
         )
         parts = zip(wholes, function(*chunk), strict=True)
-        return [lax.dynamic_update_slice_in_dim(whole, part, index * size, axis) for whole, part in parts]
+        return [lax.dynamic_update_slice_in_dim(whole, part, index * size, -1) for whole, part in parts]
 
     return lax.fori_loop(0, count, do_chunk, [jnp.zeros(result.shape, result.dtype) for result in results])

@@ -143,13 +143,18 @@ def _batch(_: Any, arguments: Sequence[Array], axes: Sequence[int | None], *, ke
     return kernel(*aligned), [len(own) for own in kernel.result_shapes]
 
 
+def _run_now(*arguments: Array, kernel: Kernel) -> list[Array]:
+    with jax.disable_jit(False):
+        return kernel.compiled(*arguments)
+
+
 def _lowering(runner: Callable[[Kernel], Runner]) -> Any:
     return mlir.lower_fun(lambda *x, kernel: runner(kernel)(x, kernel.batch_of(x)), multiple_results=True)
 
 
 _kernel = Primitive("lrejax_kernel")
 _kernel.multiple_results = True
-_kernel.def_impl(lambda *arguments, kernel: kernel.compiled(*arguments))
+_kernel.def_impl(_run_now)
 _kernel.def_abstract_eval(_result_types)
 mlir.register_lowering(_kernel, _lowering(lambda kernel: kernel.anywhere))
 mlir.register_lowering(_kernel, _lowering(lambda kernel: kernel.on_cpu), platform="cpu")

@@ -86,7 +86,7 @@ def _width(arguments: Sequence[Any]) -> int:
 
 def _in_chunks(*arguments: Array, task: Task) -> Sequence[Array]:
     size = max(1, min(CPU_LANES if on_cpu() else GPU_LANES, _MEMORY // task.scratch))
-    return in_chunks(task.solve, arguments, _result_types(*arguments, task=task), -1, size)
+    return in_chunks(task.solve, arguments, _result_types(*arguments, task=task), size)
 
 
 def _result_types(*types: Any, task: Task) -> list[Any]:

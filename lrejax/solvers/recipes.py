@@ -1,6 +1,6 @@
 """Lowered programs kept on disk under a name, so that a later process does not trace them again.
 
-JAX's cache of compiled code is keyed on the lowered program, and lowering an engine takes half as long as
+JAX's cache of compiled code is keyed on the lowered program, and tracing an engine takes longer than
 compiling it.
 """
 

@@ -106,6 +106,13 @@ def test_a_nan_stays_in_its_own_element():
     assert np.isnan(result).tolist() == [False, True, False]
 
 
+def test_it_works_while_jit_is_turned_off_for_debugging():
+    arguments = draw((3,), (), (2,))
+    with jax.disable_jit():
+        found = KERNEL(*arguments)
+    assert_close(found, KERNEL(*arguments), rtol=0)
+
+
 def test_an_argument_of_the_wrong_shape_is_refused():
     with pytest.raises(TypeError, match="shapes"):
         KERNEL(0.5, 0.5, np.ones(1))
