@@ -9,6 +9,7 @@ import numpy as np
 from lrejax.errors import InputError
 from lrejax.telemetry.channel_map import TimeSettings
 from lrejax.telemetry.finding import Finding
+from lrejax.telemetry.formats import days
 from lrejax.telemetry.formats.columns import Column
 from lrejax.telemetry.recording import note
 from lrejax.telemetry.roles import quantity
@@ -22,8 +23,6 @@ _COUNTERS = re.compile(
     r"(idx|index|samples?|scan|row|tick|n|i|x|no|nr|#|unnamed|column)([ _:]*(\d+|n\w*|index))?"
 )
 _EPOCH = (9e8, 4.5e9)  # seconds since 1970 or, from LabVIEW, since 1904
-# Dates as counts of days, in spreadsheets and in MATLAB: the count on 1970-01-01, and the likely days since.
-_DAY_NUMBERS, _LIKELY_DAYS = (25_569, 719_529), (4_400, 54_400)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +86,49 @@ def _is_clock(column: Column) -> bool:
     return not re.fullmatch(r"T[\W_\d]*", column.name) and advancing(column) > 0.9 and _is_steady(column)
 
 
+def _subject(column: Column) -> set[str]:
+    """What a name says besides time and a unit: "pc" and "2" in "t_pc2" and in "pc2_bar"."""
+    named = {*words(column.name), *re.findall(r"\d+", column.name)} - _TIME_WORDS - _LESSER_WORDS
+    return {word for word in named if quantity_of(word) != "time" and word != column.unit.lower()}
+
+
+def _is_called_t(column: Column) -> bool:
+    """Whether it has a name such as "t_pc", which may as well be a temperature's."""
+    may_be_time = column.is_numbers and quantity_of(column.unit) in (None, "time")
+    return may_be_time and bool(_LESSER_WORDS & set(words(column.name)))
+
+
+def _namesake_clocks(columns: Sequence[Column], clocks: Sequence[Column]) -> list[Column]:
+    """Columns such as "t_pc" that rise beside a "pc". One that may be a temperature must do so evenly."""
+    rest = [column for column in columns if column not in clocks]
+    subjects = [_subject(column) for column in rest if column.is_numbers and not _is_called_t(column)]
+
+    def is_clock(column: Column) -> bool:
+        subject, is_capital = _subject(column), re.search("T(?![a-zS])", column.name)
+        if clocks:
+            return subject in subjects and not is_capital and _is_even(column)
+        if subject in subjects and not is_capital:
+            return advancing(column) > 0.9 and _is_steady(column)
+        return any(subject <= other for other in subjects) and _is_even(column)
+
+    return [column for column in rest if _is_called_t(column) and _subject(column) and is_clock(column)]
+
+
+def named_owners(channels: Sequence[Column], clocks: Sequence[Column]) -> dict[Column, Column]:
+    """The clock of each channel that has one named after it, if the table has a clock for each channel.
+
+    Beside a plain "time", which serves the other channels, a "gps_time" is not the clock of "gps_height".
+    """
+    subjects = {clock: subject for clock in clocks if (subject := _subject(clock))}
+    plain, owners = len(clocks) - len(subjects), {}
+    for channel in channels if len(clocks) > 1 else ():
+        own = _subject(channel)
+        fitting = [c for c, subject in subjects.items() if subject == own or (subject < own and not plain)]
+        if fitting:
+            owners[channel] = max(fitting, key=lambda clock: len(subjects[clock]))
+    return owners if set(owners.values()) == set(subjects) else {}
+
+
 def _is_coarse(column: Column) -> bool:
     """Whether the column is a clock that ticks evenly, but slower than the rows come."""
     steps = _steps(column)
@@ -104,6 +146,11 @@ def _is_steady(column: Column) -> bool:
     return bool(low > 0 and high - low <= usual)
 
 
+def _is_even(column: Column) -> bool:
+    steps = _steps(column)
+    return bool(len(steps) >= 10 and np.ptp(steps) < 0.01 * steps.min())
+
+
 def is_counter(column: Column) -> bool:
     """Whether the column only numbers the rows."""
     named = column.is_numbers and not column.unit and _COUNTERS.fullmatch(column.name.lower())
@@ -115,6 +162,7 @@ def is_counter(column: Column) -> bool:
 def time_columns(columns: Sequence[Column], settings: TimeSettings) -> list[Column]:
     """Every column that is a clock, the one to use first."""
     found = [column for column in columns if _is_clock(column)]
+    found += _namesake_clocks(columns, found)
     if settings.column:
         name = find_name("time column", settings.column, [column.name for column in columns])
         chosen = next(column for column in columns if column.name == name)
@@ -128,7 +176,7 @@ def time_columns(columns: Sequence[Column], settings: TimeSettings) -> list[Colu
 
 
 def _doubtful_clocks(columns: Sequence[Column]) -> list[Column]:
-    """A column called time that is out of order, or else a first column that behaves as a clock."""
+    """A column called time that is out of order, a first column that behaves as a clock, or a "t_fast"."""
     named = [
         c
         for c in columns
@@ -144,10 +192,11 @@ def _doubtful_clocks(columns: Sequence[Column]) -> list[Column]:
         steps = _steps(column)
         if _naming(column) or _COUNTERS.fullmatch(column.name.lower()):
             return _is_steady(column) or (steps.min() >= 0 and (may_be_long or _is_coarse(column)))
-        is_even = len(steps) >= 10 and np.ptp(steps) < 0.01 * steps.min() and steps.max() < 1
+        is_even = _is_even(column) and steps.max() < 1
         return is_even and len(numeric) > 1 and not column.unit and quantity(column.name, "") is None
 
-    return named or sorted(filter(behaves, leading), key=is_counter)
+    called_t = (c for c in numeric if len(numeric) > 1 and _is_called_t(c) and _subject(c) and _is_even(c))
+    return named or sorted(filter(behaves, leading), key=is_counter) or list(called_t)
 
 
 def refuse_broken_clock(columns: Sequence[Column]) -> None:
@@ -171,10 +220,10 @@ def _from_dates(dates: np.ndarray, name: str) -> Clock:
     return Clock((dates - origin) / np.timedelta64(1, "s"), f"dates in '{name}'", origin=origin)
 
 
-def _from_epoch(column: Column, scale: float, zero: float = 0.0) -> Clock:
+def _from_epoch(column: Column, scale: float) -> Clock:
     """A float holds an epoch time to a quarter of a microsecond, so rounding restores what was written."""
     first = _known(column)[0]
-    origin = np.datetime64(round((first - zero) * scale * 1e6), "us").astype("datetime64[ns]")
+    origin = np.datetime64(round(first * scale * 1e6), "us").astype("datetime64[ns]")
     stamps = np.round((column.values - first) * scale, 6)
     return Clock(stamps, f"epoch times in '{column.name}'", origin=origin)
 
@@ -200,12 +249,10 @@ def clock_of(column: Column, settings: TimeSettings, others: Sequence[Column] = 
             return clock
         return _in_doubt(clock, column, "microseconds", "us")
     unit = settings.unit or _unit_of(column) or _unit_from_dates(column, others)
-    zero = next((zero for zero in _DAY_NUMBERS if _LIKELY_DAYS[0] < known[0] - zero < _LIKELY_DAYS[1]), None)
-    if zero and unit in (None, "day"):
-        # As seconds since midnight, such small steps would mean more than 25 kHz.
-        is_days = len(known) > 1 and np.ptp(known) / (len(known) - 1) < 4e-5
-        if unit or is_days or "date" in column.name.lower():
-            return _from_epoch(column, _SECONDS["day"], zero)
+    reading = days.reading_of(known, column.name, stated=bool(unit)) if unit in (None, "day") else "seconds"
+    if reading == "days":
+        stamps, origin, description = days.to_seconds(column.values, column.name)
+        return Clock(stamps, description, origin=origin)
     scale = _SECONDS[unit or "s"]
     stamps = (
         column.values
@@ -215,6 +262,9 @@ def clock_of(column: Column, settings: TimeSettings, others: Sequence[Column] = 
         else column.values * scale
     )
     clock = Clock(stamps, f"'{column.name}' in {unit or 's (assumed)'}")
+    if reading == "doubtful":
+        message = f"'{column.name}' has no unit and was taken as seconds. It may be days. {days.REMEDY}"
+        return replace(clock, notes=[note("time_unit", "warning", message)])
     if unit or np.any(known % 1):
         return clock
     if not _naming(column):

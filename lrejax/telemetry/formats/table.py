@@ -17,10 +17,12 @@ from lrejax.telemetry.formats.clock import (
     clock_of,
     counting,
     is_counter,
+    named_owners,
     refuse_broken_clock,
     time_columns,
 )
 from lrejax.telemetry.formats.columns import Column, with_unique_names
+from lrejax.telemetry.formats.days import is_date
 from lrejax.telemetry.formats.timebase import timebase
 from lrejax.telemetry.joining import merge
 from lrejax.telemetry.recording import Recording, counted, note
@@ -157,11 +159,27 @@ def _own_clocks(columns: Sequence[Column], clocks: Sequence[Column]) -> list[int
     return places if named_after or len({np.isnan(clock.values).sum() for clock in clocks}) > 1 else []
 
 
+def _on_named_clocks(
+    channels: Sequence[Column], clocks: Sequence[Column], owners: dict[Column, Column], settings: ChannelMap
+) -> Recording:
+    """A channel with no clock named after it takes the plain one, or else the first."""
+    plain = [clock for clock in clocks if clock not in owners.values()]
+    shared, parts = (plain or clocks)[0], []
+    for clock in clocks:
+        if own := [channel for channel in channels if owners.get(channel, shared) is clock]:
+            parts.append(("", on_clock(clock_of(clock, settings.time), own)))
+    is_certain = plain or all(np.array_equal(c.values, shared.values, equal_nan=True) for c in clocks)
+    message = f"No time column is named after it, so it was timed by '{shared.name}'."
+    guessed = [] if is_certain else [c.name for c in channels if c not in owners and c.is_numbers]
+    return merge(parts).noting(note("no_clock", "warning", message, [name]) for name in guessed)
+
+
 def tabulate(columns: Sequence[Column], settings: ChannelMap, rate: float | None = None) -> Recording:
     """`columns` are typed and of one length. `rate` is what the file states, for use if it has no clock."""
     columns = with_unique_names(columns)
     clocks = time_columns(columns, settings.time)
-    if not settings.time.column and not settings.time.rate and (places := _own_clocks(columns, clocks)):
+    is_free = not (settings.time.column or settings.time.rate)
+    if is_free and (places := _own_clocks(columns, clocks)):
         spans = zip(places, [*places[1:], len(columns)], strict=True)
         return merge(
             [("", on_clock(clock_of(columns[a], settings.time), columns[a + 1 : b])) for a, b in spans]
@@ -171,8 +189,13 @@ def tabulate(columns: Sequence[Column], settings: ChannelMap, rate: float | None
     others = [
         c
         for c in columns
-        if c not in clocks and not is_counter(c) and (c.name == "t" or not is_time_title(c.name))
+        if c not in clocks
+        and not is_counter(c)
+        and (c.name == "t" or not is_time_title(c.name))
+        and not (clocks and is_date(c))
     ]
+    if is_free and (owners := named_owners(others, clocks)):
+        return _on_named_clocks(others, clocks, owners, settings)
     clock = counting(len(columns[0].values), settings.time.rate or rate)
     if clocks and not settings.time.rate:
         own = clock_of(clocks[0], settings.time, clocks[1:])

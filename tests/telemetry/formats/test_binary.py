@@ -236,3 +236,24 @@ def test_matlab_dates_and_units_beside_their_variables(tmp_path, clock):
     channel = lrejax.read(tmp_path / "log.mat")["pc"]
     assert_allclose(channel.time, TIME, atol=2e-5)
     assert channel.unit == "bar"
+
+
+@pytest.mark.parametrize("rows", [50, 20])
+@pytest.mark.parametrize("form", ["t_{}", "{}_t", "time_{}", "{}Time", "T_{}"])
+def test_a_mat_file_with_a_clock_for_each_channel(tmp_path, form, rows):
+    slow = 1 + np.arange(rows) / 20
+    variables = {"pc": PC, "thrust": THRUST[:rows], form.format("thrust"): slow, form.format("pc"): TIME}
+    scipy.io.savemat(tmp_path / "log.mat", variables)
+    run = lrejax.read(tmp_path / "log.mat")
+    assert (sorted(run.channels), run.timed, run.notes) == (["pc", "thrust"], True, ())
+    assert_array_equal(run["pc"].time, TIME)
+    assert_array_equal(run["thrust"].time, slow)
+
+
+@pytest.mark.parametrize(("clock", "notes"), [("t", []), ("t_pc", [("valve",)])])
+def test_a_channel_with_no_clock_of_its_own(tmp_path, clock, notes):
+    variables = {"pc": PC, "valve": PC, "thrust": THRUST, clock: TIME, "t_thrust": 2 * TIME}
+    scipy.io.savemat(tmp_path / "log.mat", variables)
+    run = lrejax.read(tmp_path / "log.mat")
+    assert [run[name].time[1] for name in ("pc", "valve", "thrust")] == [0.01, 0.01, 0.02]
+    assert [note.channels for note in run.notes] == notes

@@ -144,3 +144,73 @@ def test_the_offset_holds_for_a_channel_with_its_own_rate(read_text):
     run = read_text("p,q\n1.5,2\n2.5,7\n0.5,3\n", "[time]\nrate = 1\noffset = 5\n[channels.p]\nrate = 10")
     assert_allclose(run["p"].time, [5, 5.1, 5.2])
     assert_allclose(run["q"].time, [5, 6, 7])
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "places"),
+    [
+        (0.5243056, 0.01, 7),
+        (0.5243056, 0.001, 7),
+        (0.5243056, 1, 9),
+        (0.5243056, 60, 9),
+        (0.5243056, 0.0937, 12),
+        (0.0, 0.1, 15),
+        (0.99995, 0.02, 9),
+        (45321.5243, 0.01, 5),
+        (45321.5243, 0.1, 4),
+        (45321.5243, 10, 4),
+        (45321.5243, 60, 10),
+    ],
+)
+def test_unformatted_days(read_text, start, step, places):
+    true = step * np.arange(600)
+    days = start + true / 86_400
+    run = read_text(table("Time", (days % 1 if start < 1 else days).round(places)))
+    assert_allclose(run["p"].time, true, atol=1e-5)
+    assert not run.notes
+
+
+def test_a_row_with_no_stamp_keeps_its_place_among_days(read_text):
+    stamps = ["" if row == 1 else f"{0.5243056 + row / 8_640_000:.7f}" for row in range(120)]
+    assert_allclose(read_text(table("Time", stamps))["p"].time, np.delete(np.arange(120), 1) / 100)
+
+
+def test_a_gap_in_unformatted_days_stays(read_text):
+    true = np.delete(np.arange(600) / 10, slice(200, 300))
+    run = read_text(table("Date;Time", [f"45321;{0.5243056 + t / 86_400:.9f}" for t in true]))
+    assert list(run.channels) == ["p"]
+    assert_allclose(run["p"].time, true, atol=1e-4)
+
+
+@pytest.mark.parametrize("start", [0, 0.5243, 45_321.5])
+@pytest.mark.parametrize("rate", [10, 100, 1000, 1612.9, 2048, 25_600, 44_100, 50_000, 51_200, 1e5, 1e6])
+def test_seconds_are_not_taken_for_days(read_text, start, rate):
+    stamps = (start + np.arange(300) / rate).round(8)
+    assert_array_equal(read_text(table("time", stamps))["p"].time, stamps)
+
+
+def test_days_that_cannot_be_told_name_the_remedy(read_text):
+    text = table("time", (0.5243056 + 0.73 * np.arange(300) / 86_400).round(10))
+    with pytest.raises(InputError, match='unit = "day" or "s"'):
+        read_text(text)
+    assert read_text(text, '[time]\nunit = "day"')["p"].time[100] == pytest.approx(73, abs=1e-4)
+    assert read_text(text, '[time]\nunit = "s"')["p"].time[0] == 0.5243056
+    with pytest.raises(InputError, match="more decimals"):
+        read_text(table("time", [45321.5243] * 50 + [45321.5244] * 50))
+    assert [note.kind for note in read_text(table("time", np.arange(300) / 1440)).notes] == ["time_unit"]
+
+
+@pytest.mark.parametrize(
+    ("header", "own"),
+    [("time,gps_height,gps_time", ["gps_height"]), ("time,tank,T_tank", ["tank", "T_tank"])],
+)
+def test_a_namesake_does_not_take_a_channel_off_the_tables_clock(read_text, header, own):
+    run = read_text(header + "\n" + "".join(f"{k},{k % 3},{290 + k / 2}\n" for k in range(20)))
+    assert list(run.channels) == own
+    assert_array_equal(run[own[0]].time, range(20))
+
+
+def test_a_warming_namesake_stays_a_channel(read_text):
+    rows = "".join(f"{k % 3},{300 - 20 * 0.99**k:.4f},{k}\n" for k in range(30))
+    assert list(read_text("ox,ox_t,time\n" + rows).channels) == ["ox", "ox_t"]
+    assert list(read_text("p1,T1,row\n" + rows, "[time]\nrate = 10").channels) == ["p1", "T1"]
