@@ -19,8 +19,9 @@ import numpy as np
 
 from lrejax.detection.frames import Frames, mean_of_known
 from lrejax.detection.methods.averages import EARLIER, Averager, Averages
-from lrejax.detection.methods.base import Method, Scorer
+from lrejax.detection.methods.base import Scorer
 from lrejax.detection.methods.relations import PARTS, apply_relations, learn_relations
+from lrejax.detection.methods.residuals import OnCourse
 from lrejax.detection.methods.spreads import own_noise, seen_spreads, unseen_spreads
 from lrejax.detection.methods.steps import StepMemory
 from lrejax.detection.methods.template import Template
@@ -43,7 +44,7 @@ ROUGHNESS_SCATTER = 0.35
 
 
 @dataclass(frozen=True, eq=False)
-class Envelope(Template, Method):
+class Envelope(OnCourse):
     """`noise` and `spreads[statistic, bin, channel]` are in units of the template's scatter.
 
     The spreads are of the levels and the relations of all `windows`, the changes of as many of them as
@@ -55,7 +56,6 @@ class Envelope(Template, Method):
     weights: np.ndarray
     spreads: np.ndarray
 
-    aligns: ClassVar[bool] = True
     averages: ClassVar[bool] = True
     usual_limit: ClassVar[float] = 5.0
 
@@ -123,11 +123,6 @@ class Envelope(Template, Method):
             return scores
 
         return score
-
-    def expected(self, phase: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        centre, scatter = self.at(phase)
-        width = 3 * np.hypot(scatter, self.slack(phase))
-        return np.broadcast_to(centre, width.shape), width
 
     def _compared(
         self, averages: Averages, steps: StepMemory, spreads: np.ndarray, drift: np.ndarray
