@@ -4,6 +4,8 @@ import functools
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from lrejax.errors import InputError
@@ -72,6 +74,13 @@ def is_gauge(unit: str) -> bool | None:
     return True if spelled in _GAUGE else False if spelled in _ABSOLUTE else None
 
 
+def respelled(unit: str, gauge: bool | None) -> str:
+    """The unit, unless it says otherwise than `gauge`: psia becomes psig for True, and psi for None."""
+    if is_gauge(unit) in (None, gauge):
+        return unit
+    return standard_spelling(unit)[:-1] + {True: "g", False: "a", None: ""}[gauge]
+
+
 @functools.cache
 def _registry() -> "pint.UnitRegistry":
     import pint
@@ -100,6 +109,43 @@ def convert(values: Any, source: str, target: str) -> Any:
     if old.dimensionality != new.dimensionality or len(angles) > 1:
         raise InputError(f"'{source}' cannot be converted to {target or 'a plain number'}.")
     return _registry().Quantity(values, old).to(new).magnitude
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What readings are in: a unit and, for a pressure, its zero.
+
+    `gauge` is as in `Channel`, and by default what the unit says. `ambient` is in Pa, where it was stated.
+    """
+
+    unit: str
+    gauge: bool | None = None
+    ambient: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.gauge is None:
+            object.__setattr__(self, "gauge", is_gauge(self.unit))
+
+    def among(self, others: Sequence["Measure"]) -> "Measure":
+        """One in this unit that they can all share: if its zero is unknown, that of the first known."""
+        known = next((each for each in (self, *others) if each.gauge is not None), self)
+        return replace(known, unit=respelled(self.unit, known.gauge))
+
+    def to(self, target: "Measure", values: Any) -> Any:
+        """Readings in `target`. Gauge and absolute pressures are converted only if both say which they are.
+
+        They differ by the gauge one's ambient pressure, or else the other's, or else a standard atmosphere.
+        """
+        values = convert(values, self.unit, target.unit)
+        if {self.gauge, target.gauge} != {True, False}:
+            return values
+        stated = (self.ambient, target.ambient) if self.gauge else (target.ambient, self.ambient)
+        pascals = next((each for each in stated if each is not None), STANDARD_ATMOSPHERE)
+        try:
+            ambient = convert(pascals, "Pa", target.unit)
+        except InputError:  # raw volts, on which an atmosphere has no known size
+            return values
+        return values + (ambient if self.gauge else -ambient)
 
 
 def to_si(value: str | float, unit: str) -> float:

@@ -28,6 +28,7 @@ from lrejax.detection.stream import Stream
 from lrejax.errors import InputError
 from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.run import Run
+from lrejax.units import Measure
 
 METHODS: dict[str, type[Method]] = {
     "envelope": Envelope,
@@ -43,7 +44,7 @@ METHODS: dict[str, type[Method]] = {
     "irvssm": StateSpace,
 }
 
-FORMAT = 2
+FORMAT = 3
 LEAST_ROWS = 5
 BAND_POINTS = 1500
 
@@ -111,12 +112,12 @@ class Detector:
             skipped=(*self._unlearnt(run), *self._uncovered(table, phase)),
         )
 
-    def stream(self, start: float | None = None, units: Mapping[str, str] | None = None) -> Stream:
+    def stream(self, start: float | None = None, units: Mapping[str, str | Measure] | None = None) -> Stream:
         """Scores rows as they arrive, at the good runs' rate, as `check(run, align=False)` would.
 
         A stream cannot be aligned on events that are still to come. Firings must keep the good runs'
         timing, counted from `start`, which is the first row's time unless given. `units` names
-        those that differ from the good runs'.
+        those that differ from the good runs', such as "psig" or `Measure("Pa", gauge=True)`.
         """
         score = self._scorer(self.limits)
         return Stream(self.signals, lambda *rows: score(*rows)[0], self.stride, start, units or {})

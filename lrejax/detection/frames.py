@@ -8,7 +8,7 @@ import numpy as np
 from lrejax.errors import InputError
 from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.run import Channel, Run
-from lrejax.units import convert
+from lrejax.units import Measure
 
 BLOCK_VALUES = 25_000
 """Long logs are read in blocks of about this many numbers, which stay in the processor's cache."""
@@ -21,11 +21,31 @@ HOLD_INTERVALS = 2.5
 
 @dataclass(frozen=True)
 class Signal:
-    """A channel as a detector knows it. `interval` is the usual time between its readings."""
+    """A channel as a detector knows it. `interval` is the usual time between its readings.
+
+    `gauge` and `ambient` are as in `Measure`.
+    """
 
     name: str
     unit: str
     interval: float
+    gauge: bool | None = None
+    ambient: float | None = None
+
+    def change_from(self, source: Measure, log: str = "") -> tuple[float, float]:
+        """The scale and offset that bring readings to it. One with no unit is taken to be in the other's."""
+        # The first formats stored the unit alone, even of a sensor in psia that was tared.
+        gauge = source.gauge if self.gauge is None and self.unit == source.unit else self.gauge
+        target = Measure(self.unit or source.unit, gauge, self.ambient)
+        try:
+            zero, one = replace(source, unit=source.unit or self.unit).to(target, np.array([0.0, 1.0]))
+        except InputError as error:
+            where = f" of {log}" if log else ""
+            raise InputError(
+                f"Channel '{self.name}'{where} is in '{source.unit}', but the good runs have it in "
+                f"'{self.unit}'. Correct its unit in a channel map."
+            ) from error
+        return float(one - zero), float(zero)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,20 +88,6 @@ def common_clock(channels: Sequence[Channel]) -> np.ndarray:
     return clock
 
 
-def unit_change(source: str, target: str, what: str) -> tuple[float, float]:
-    """The scale and offset that take `source` to `target`. A channel with no unit is taken as it is."""
-    if not source or not target or source == target:
-        return 1.0, 0.0
-    try:
-        zero, one = convert(np.array([0.0, 1.0]), source, target)
-    except InputError as error:
-        raise InputError(
-            f"{what} is in '{source}', but the good runs have it in '{target}'. "
-            "Correct its unit in a channel map."
-        ) from error
-    return float(one - zero), float(zero)
-
-
 class Table:
     """Reads the `signals` of a run as frames: rows in the signals' units, each the mean of `stride` rows.
 
@@ -92,10 +98,7 @@ class Table:
     def __init__(self, run: Run, signals: Sequence[Signal], frame_interval: float) -> None:
         self.signals = signals
         self.channels = _matching_channels(run, signals)
-        changes = [
-            unit_change(channel.unit, signal.unit, f"Channel '{signal.name}' of {run.name}")
-            for channel, signal in zip(self.channels, signals, strict=True)
-        ]
+        changes = [signal.change_from(run.measure(signal.name), run.name) for signal in signals]
         self.scale, self.offset = np.array(changes).T
         self.clock = common_clock(self.channels)
         self.interval = usual_interval(self.clock)

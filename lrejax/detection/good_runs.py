@@ -63,4 +63,7 @@ def shared_signals(runs: Sequence[Run], notes: list[str]) -> tuple[tuple[Signal,
 def _signal(name: str, runs: Sequence[Run]) -> Signal:
     units = Counter(run[name].unit for run in runs if run[name].unit)
     interval = np.median([usual_interval(reading_times(run[name])) for run in runs])
-    return Signal(name, units.most_common(1)[0][0] if units else "", float(interval))
+    unit = units.most_common(1)[0][0] if units else ""
+    measures = sorted((run.measure(name) for run in runs), key=lambda measure: measure.unit != unit)
+    shared = measures[0].among(measures)
+    return Signal(name, unit, float(interval), shared.gauge, shared.ambient)

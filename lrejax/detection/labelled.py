@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from lrejax.storage import PathLike
 from lrejax.telemetry.channel_map import ChannelMap
 from lrejax.telemetry.reading import read
 from lrejax.telemetry.recording import check_size
-from lrejax.telemetry.run import Channel, Run
+from lrejax.telemetry.run import Run
 from lrejax.telemetry.titles import split_title
 from lrejax.units import quantity_of, standard_spelling
 
@@ -142,7 +142,9 @@ def _from_netcdf(file: Path, ignore: tuple[str, ...]) -> list[Labelled]:
         onsets, sizes = np.fmin.reduce(data["fault_onset"].values, axis=1), data["fault_size"].values[:, 0]
     firings = []
     for index, (split, fault) in enumerate(zip(splits, faults, strict=True)):
-        channels = (Channel(name, time, values[index], first[name].unit) for name, values in readings.items())
+        channels = (
+            replace(first[name], time=time, values=values[index]) for name, values in readings.items()
+        )
         run = Run.from_channels(f"{file.name}#{index}", channels)
         onset = np.inf if fault == "none" else float(onsets[index])
         firings.append(Labelled(run, str(split), onset, str(fault), float(sizes[index])))

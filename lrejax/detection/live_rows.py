@@ -19,7 +19,7 @@ from lrejax.telemetry.mapping import apply_map
 from lrejax.telemetry.recording import Recording
 from lrejax.telemetry.run import Channel
 from lrejax.telemetry.titles import find_name, is_time_title, match_name, split_title, words
-from lrejax.units import convert, quantity_of
+from lrejax.units import Measure, convert, quantity_of
 
 HEADER_LINES = 100
 _EPOCH = 9e8
@@ -57,7 +57,8 @@ class RowReader:
         self._titles: list[tuple[str, str]] = []
         self._lines = self._rows = 0
         self._origin: float | None = None
-        self.units: dict[str, str] = {}
+        self.units: dict[str, Measure] = {}
+        self._ambient = settings.engine.ambient_pressure
         # Both load libraries at their first call, which would hold up the first rows by half a second.
         find_layout([["time", "thrust"], ["0.5", "1.5"]], FileSettings())
         convert(1.0, "ms", "s")
@@ -139,7 +140,8 @@ class RowReader:
         else:
             self._columns = self._places(names)
             self.units = {
-                name: self._titles[i][1] for name, i in zip(self._wanted, self._columns, strict=True)
+                name: Measure(self._titles[i][1], None, self._ambient)
+                for name, i in zip(self._wanted, self._columns, strict=True)
             }
 
     def _clock_column(self, names: list[str]) -> int | None:
@@ -176,7 +178,10 @@ class RowReader:
         raw = [Channel(name, clock, x, unit) for (name, unit), x in zip(titles, values.T, strict=True)]
         channels = apply_map(Recording(raw), self._settings).channels
         chosen = [channels[index] for index in self._places([channel.name for channel in channels])]
-        self.units = {name: channel.unit for name, channel in zip(self._wanted, chosen, strict=True)}
+        self.units = {
+            name: Measure(channel.unit, channel.gauge, self._ambient)
+            for name, channel in zip(self._wanted, chosen, strict=True)
+        }
         return np.stack([channel.values for channel in chosen], axis=1)
 
     def _number(self, cell: str) -> float:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lrejax.detection.frames import HOLD_INTERVALS, Signal, block_means, slow_channels, unit_change, usable
+from lrejax.detection.frames import HOLD_INTERVALS, Signal, block_means, slow_channels, usable
 from lrejax.detection.whitening import held
 from lrejax.errors import InputError
+from lrejax.units import Measure
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,11 @@ class Stream:
         scorer: Callable[[np.ndarray, np.ndarray], np.ndarray],
         stride: int,
         start: float | None,
-        units: Mapping[str, str],
+        units: Mapping[str, str | Measure],
     ) -> None:
         self.channels = tuple(signal.name for signal in signals)
-        changes = [unit_change(units.get(s.name, ""), s.unit, f"Channel '{s.name}'") for s in signals]
+        given = {name: Measure(unit) if isinstance(unit, str) else unit for name, unit in units.items()}
+        changes = [s.change_from(given.get(s.name, Measure(""))) for s in signals]
         self._scale, self._offset = np.array(changes).T
         intervals = np.array([signal.interval for signal in signals])
         self._holds, self._slow = HOLD_INTERVALS * intervals, slow_channels(intervals)

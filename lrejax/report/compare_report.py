@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from lrejax.detection.review.comparison import Firing, performance_table
-from lrejax.errors import InputError
+from lrejax.detection.review.comparison import Firing, by_measure, performance_table
 from lrejax.report.figures import COLOURS
 from lrejax.report.page import Badge, Number, Page
 from lrejax.report.strips import Strips
@@ -11,19 +10,11 @@ from lrejax.report.wording import badge, moment, words
 from lrejax.storage import PathLike
 from lrejax.telemetry import roles
 from lrejax.telemetry.run import Channel
-from lrejax.units import convert
+from lrejax.units import Measure
 
 POINTS, MOST_PER_LINE, FEWEST_PER_LINE, STRIPS_PER_FIGURE = 400_000, 8000, 300, 5
 
-Overlay = tuple[str, list[tuple[int, Channel]]]
-
-
-def _converts(channel: Channel, unit: str) -> bool:
-    try:
-        convert(1.0, channel.unit, unit)
-    except InputError:
-        return False
-    return True
+Overlay = tuple[str, Measure, list[tuple[int, Channel]]]
 
 
 def _overlays(firings: Sequence[Firing]) -> list[Overlay]:
@@ -37,21 +28,18 @@ def _overlays(firings: Sequence[Firing]) -> list[Overlay]:
             matched.setdefault((rank, title), []).append((index, channel))
     overlays: list[Overlay] = []
     for (_, title), members in sorted(matched.items(), key=lambda item: item[0][0]):
-        while members:
-            unit = members[0][1].unit
-            overlays.append(
-                (f"{title} [{unit}]" if unit else title, [m for m in members if _converts(m[1], unit)])
-            )
-            members = [member for member in members if not _converts(member[1], unit)]
+        for shared, places in by_measure([firings[index].run.measure(c.name) for index, c in members]):
+            heading = f"{title} [{shared.unit}]" if shared.unit else title
+            overlays.append((heading, shared, [members[place] for place in places]))
     return overlays
 
 
 def _plot(page: Page, firings: Sequence[Firing], overlays: Sequence[Overlay], points: int) -> None:
-    strips = Strips([title for title, _ in overlays], "Time from ignition [s]", 190, points, [(-0.2, 1.0)])
-    for row, (_, members) in enumerate(overlays):
+    strips = Strips([title for title, _, _ in overlays], "Time from ignition [s]", 190, points, [(-0.2, 1.0)])
+    for row, (_, shared, members) in enumerate(overlays):
         strips.mark(row, 0.0)
         for index, channel in members:
-            values = convert(channel.values, channel.unit, members[0][1].unit)
+            values = firings[index].run.measure(channel.name).to(shared, channel.values)
             strips.line(row, channel.time, values, firings[index].label, COLOURS[index % len(COLOURS)])
     page.figure(strips.figure())
 
@@ -69,7 +57,7 @@ def write_compare_report(firings: Sequence[Firing], path: PathLike) -> None:
             page.text(f"{firing.label} has no burn, so it is plotted from its first sample.", muted=True)
     overlays = _overlays(firings)
     shown = overlays[: max(1, POINTS // (FEWEST_PER_LINE * len(firings)))]
-    points = min(MOST_PER_LINE, POINTS // sum(len(members) for _, members in shown))
+    points = min(MOST_PER_LINE, POINTS // sum(len(members) for _, _, members in shown))
     for first in range(0, len(shown), STRIPS_PER_FIGURE):
         if first <= STRIPS_PER_FIGURE:
             page.section(f"More channels ({len(shown) - first})" if first else "Overlays", folded=first > 0)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lrejax.storage import PathLike, atomic
 from lrejax.telemetry.run import Run
 from lrejax.telemetry.titles import FORMULA_STARTS, split_title
+from lrejax.units import respelled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +28,8 @@ def write_table(table: "Run | pd.DataFrame", path: PathLike) -> None:
     A path that ends in .gz is compressed.
     """
     if isinstance(table, Run):
-        titles = {name: _title(name, channel.unit) for name, channel in table.channels.items()}
+        measures = {name: table.measure(name) for name in table.channels}
+        titles = {name: _title(name, respelled(each.unit, each.gauge)) for name, each in measures.items()}
         table = table.to_pandas().rename(columns=titles).rename_axis("time [s]" if table.timed else "sample")
     frame = table.reset_index(drop=not any(table.index.names), allow_duplicates=True)
     for position, dtype in enumerate(frame.dtypes):

@@ -13,7 +13,7 @@ from lrejax.telemetry.recording import Recording, counted, note
 from lrejax.telemetry.roles import CHAMBER_PRESSURE, THRUST, guess_role
 from lrejax.telemetry.run import Channel
 from lrejax.telemetry.titles import find_name, match_name
-from lrejax.units import convert, is_gauge, quantity_of
+from lrejax.units import convert, is_gauge, quantity_of, respelled, standard_spelling
 
 
 def _without_codes(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
@@ -48,7 +48,9 @@ def _summed(name: str, terms: Sequence[Channel], weights: Sequence[float] | None
         if term.time is not first.time:
             values = np.interp(first.time, term.time, values, left=np.nan, right=np.nan)
         total += weight * values
-    return Channel(name, first.time, total, first.unit)
+    # A mean of pressures keeps their zero. A difference of them is neither gauge nor absolute.
+    is_mean = np.isclose(sum(weights or [1.0] * len(terms)), 1)
+    return Channel(name, first.time, total, first.unit if is_mean else respelled(first.unit, None))
 
 
 def _tared(channel: Channel, start: float, end: float) -> Channel:
@@ -78,12 +80,15 @@ def _calibrated(channel: Channel, entry: ChannelSettings, start: float) -> tuple
         channel = replace(channel, time=channel.time + entry.time_offset)
     if entry.tare:
         channel = _tared(channel, *entry.tare)
-    is_tared_pressure = entry.tare and quantity_of(entry.unit or channel.unit) == "pressure"
+    unit = channel.unit if entry.unit is None else entry.unit
+    gauge = channel.gauge if entry.gauge is None and unit == channel.unit else entry.gauge
+    if entry.tare and entry.gauge is None and quantity_of(unit) == "pressure":
+        gauge = None if standard_spelling(unit) == "psid" else True
     return replace(
         channel,
-        unit=channel.unit if entry.unit is None else entry.unit,
+        unit=unit,
         role=entry.role,
-        gauge=True if entry.gauge is None and is_tared_pressure else entry.gauge,
+        gauge=gauge,
         redline=entry.redline or channel.redline,
     ), notes
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from lrejax.errors import unknown_name
 from lrejax.telemetry.finding import Finding
+from lrejax.units import Measure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,6 +60,9 @@ class Run:
         if name not in self.channels:
             raise unknown_name("channel", name, self.channels)
         return self.channels[name]
+
+    def measure(self, name: str) -> Measure:
+        return Measure(self[name].unit, self[name].gauge, self.constants.get("ambient_pressure"))
 
     def with_role(self, role: str) -> list[Channel]:
         return [channel for channel in self.channels.values() if channel.role == role]

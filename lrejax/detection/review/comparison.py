@@ -1,7 +1,7 @@
 """Several firings side by side: each on a clock that starts at its ignition, and in the first one's units."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,9 +12,10 @@ from lrejax.errors import InputError
 from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.quality import assess
 from lrejax.telemetry.run import Run
-from lrejax.units import convert
+from lrejax.units import Measure, respelled
 
 LEAD, LAG = 2.0, 3.0
+_PRESSURES = ("chamber_pressure", "peak_chamber_pressure", "resting_chamber_pressure")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,32 +77,49 @@ def compare(runs: Iterable[Run]) -> list[Firing]:
     return firings
 
 
-def _rows(title: str, readings: Sequence[tuple[float, str] | None]) -> list[tuple[str, str, list[float]]]:
-    """One row in the first reading's unit, and another for each unit that does not convert to it."""
-    rows: dict[str, list[float]] = {}
-    for column, reading in enumerate(readings):
-        if reading is None:
-            continue
-        value, own = reading
-        for unit in [*rows, own]:
-            try:
-                converted = float(convert(value, own, unit))
-            except InputError:
-                continue
-            rows.setdefault(unit, [np.nan] * len(readings))[column] = converted
-            break
-    return [(title, unit, values) for unit, values in rows.items()]
+def by_measure(measures: Sequence[Measure]) -> Iterator[tuple[Measure, list[int]]]:
+    """The first measure with the places of all that convert to it, then likewise for the rest."""
+
+    def converts(measure: Measure, target: Measure) -> bool:
+        try:
+            measure.to(target, 1.0)
+        except InputError:
+            return False
+        return True
+
+    rest = list(range(len(measures)))
+    while rest:
+        first = measures[rest[0]]
+        places = [place for place in rest if converts(measures[place], first)]
+        yield first.among([measures[place] for place in places]), places
+        rest = [place for place in rest if place not in places]
+
+
+def _reading(firing: Firing, name: str) -> tuple[float, Measure] | None:
+    if firing.burn is None or name not in firing.burn.performance:
+        return None
+    value = firing.burn.performance[name]
+    if name in _PRESSURES:
+        return value, firing.run.measure(firing.burn.channel)
+    if name == "overshoot":
+        return 100 * value, Measure("%")
+    # An injector's drop is a difference, so it is the same in psig and in psia.
+    return value, Measure(respelled(firing.burn.units[name], None))
 
 
 def performance_table(firings: Sequence[Firing]) -> list[tuple[str, str, list[float]]]:
-    """(figure, unit, a value for each firing), NaN where a firing's channels do not give the figure."""
+    """(figure, unit, a value for each firing), NaN where a firing's channels do not give the figure.
+
+    A figure has one row in the first firing's unit, and another for each unit that does not convert to it.
+    """
     table = []
     for name, title in FIGURE_TITLES.items():
         readings = [
-            (burn.performance[name], burn.units[name]) if burn and name in burn.performance else None
-            for burn in (firing.burn for firing in firings)
+            (at, *reading) for at, firing in enumerate(firings) if (reading := _reading(firing, name))
         ]
-        if name == "overshoot":
-            readings = [reading and (100 * reading[0], "%") for reading in readings]
-        table += _rows(title, readings)
+        for shared, places in by_measure([measure for _, _, measure in readings]):
+            row = [np.nan] * len(firings)
+            for column, value, measure in (readings[place] for place in places):
+                row[column] = float(measure.to(shared, value))
+            table.append((title, shared.unit, row))
     return table

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrejax.detection.frames import unit_change
 from lrejax.detection.results import Band
 from lrejax.diagnosis.hypothesis import UNKNOWN, Hypothesis, Kind
 from lrejax.diagnosis.learned.baseline import Baseline
@@ -147,7 +146,7 @@ class Classifier:
     def _bands(self, run: Run, time: np.ndarray) -> Iterator[Band]:
         curves = self.baseline.centre + np.multiply.outer([-3, 0, 3], self.baseline.scatter)
         for index, signal in enumerate(self.layout.signals):
-            scale, offset = unit_change(run[signal.name].unit, signal.unit, signal.name)
+            scale, offset = signal.change_from(run.measure(signal.name), run.name)
             yield Band(time, *(curves[..., index] - offset) / scale)
 
     def _notes(self, run: Run, traces: Traces, strangeness: float) -> Iterator[str]:

@@ -13,7 +13,6 @@ from lrejax.detection.frames import (
     Table,
     common_clock,
     reading_times,
-    unit_change,
     usual_interval,
 )
 from lrejax.errors import InputError
@@ -142,9 +141,8 @@ class Layout:
 
     def _converted(self, run: Run, index: int) -> np.ndarray:
         signal = self.signals[index]
-        channel = run[signal.name]
-        scale, offset = unit_change(channel.unit, signal.unit, f"Channel '{signal.name}' of {run.name}")
-        return np.clip(np.asarray(channel.values, float), -1e30, 1e30) * scale + offset
+        scale, offset = signal.change_from(run.measure(signal.name), run.name)
+        return np.clip(np.asarray(run[signal.name].values, float), -1e30, 1e30) * scale + offset
 
     def _origin(self, run: Run) -> float:
         first, last = _extent(run, self.signals)

@@ -19,7 +19,7 @@ from lrejax.errors import InputError
 from lrejax.learning.blending import Blend
 from lrejax.learning.gaussians import Gaussians
 
-FORMAT = 1
+FORMAT = 2
 _LISTS = ("classes", "kinds", "counts", "notes")
 _LAYOUT = ("duration", "frames", "shortest", "sequenced")
 

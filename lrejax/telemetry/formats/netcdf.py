@@ -1,5 +1,6 @@
 """netCDF: one log, or one firing of a simulated data set with the dimensions (firing, time)."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import xarray as xr
@@ -9,6 +10,7 @@ from lrejax.storage import DATASET_FORMAT, check_format
 from lrejax.telemetry.channel_map import ChannelMap
 from lrejax.telemetry.formats.arrays import Array, assemble, lowered
 from lrejax.telemetry.recording import Recording, check_size
+from lrejax.telemetry.run import Channel
 
 
 def _open(path: Path) -> xr.Dataset:
@@ -40,9 +42,15 @@ def _one_firing(dataset: xr.Dataset, path: Path, firing: int | None) -> xr.Datas
     return dataset.drop_vars(labels).isel(firing=firing or 0, drop=True)
 
 
+def _absolute(channel: Channel) -> Channel:
+    """A simulated pressure is absolute, unless it is a difference."""
+    is_absolute = channel.unit == "Pa" and not channel.name.endswith(("_drop", "_rise"))
+    return replace(channel, gauge=False) if is_absolute else channel
+
+
 def read(path: Path, settings: ChannelMap, firing: int | None = None) -> Recording:
     with _open(path) as whole:
-        if str(whole.attrs.get("source")).startswith("lrejax "):
+        if is_simulated := str(whole.attrs.get("source")).startswith("lrejax "):
             check_format("It", int(whole.attrs.get("format", DATASET_FORMAT)), DATASET_FORMAT)
         dataset = _one_firing(whole, path, firing)
         check_size(sum(variable.size for variable in dataset.variables.values()))
@@ -55,4 +63,7 @@ def read(path: Path, settings: ChannelMap, firing: int | None = None) -> Recordi
                     naming.add(dimension)
             if "label" not in variable.attrs:
                 arrays.append(Array((), str(name), variable.values, properties))
-    return assemble([array for array in arrays if array.name not in naming], settings)
+    recording = assemble([array for array in arrays if array.name not in naming], settings)
+    return (
+        replace(recording, channels=list(map(_absolute, recording.channels))) if is_simulated else recording
+    )

@@ -165,7 +165,7 @@ def test_shuffled_labels_give_chance_and_say_so(name):
     assert classifier.probabilities(runs).max(axis=1).mean() < 0.55
 
 
-def test_format_1_gives_the_stored_answers_in_a_new_process():
+def test_each_format_gives_the_stored_answers_in_a_new_process():
     """`answers.json` has the probabilities that each file gave in the process that trained it."""
     script = (
         "import json, sys, pathlib, lrejax, planted\n"
@@ -178,3 +178,11 @@ def test_format_1_gives_the_stored_answers_in_a_new_process():
     found = json.loads(subprocess.check_output(command, cwd=STORED.parents[3] / "benchmarks"))
     expected = json.loads((STORED / "answers.json").read_text())
     assert found == {name: pytest.approx(answer, abs=1e-4) for name, answer in expected.items()}
+
+
+def test_an_absolute_log_is_classed_as_the_gauge_one():
+    """The file learnt from runs in bar that were marked as gauge."""
+    classifier = lrejax.load_classifier(STORED / "signature-2.npz")
+    run = planted_run(501, "leak", size=0.02, rate=10)
+    absolute = changed(run, lambda c: {"values": c.values + 1.01325, "unit": "bara"})
+    np.testing.assert_allclose(*classifier.layout.read([run, absolute]).level)
