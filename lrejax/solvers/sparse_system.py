@@ -68,12 +68,12 @@ class SparseSystem:
 
     def _carries_derivative(self, operation: Operation, output: int) -> bool:
         flat = operation.name in ("floor", "sign", "stop_gradient")
-        return self._graph.types[output].dtype == np.float64 and not flat
+        return jnp.issubdtype(self._graph.types[output].dtype, jnp.inexact) and not flat
 
     def _with_entries(self, unknowns: Array, *parameters: Array) -> list[Array]:
         """Forward differentiation that carries, for each value, only the derivatives that are not zero."""
         values = self._graph.constants | dict(enumerate([*jnp.unstack(unknowns), *parameters]))
-        slopes = {number: _Slope(_ONE, {number: _ONE}) for number in range(self.size)}
+        slopes = {number: [_Slope(_ONE, {number: _ONE})] for number in range(self.size)}
         for operation in self._graph.operations:
             inputs = [values[number] for number in operation.inputs]
             values.update(zip(operation.outputs, operation.apply(*inputs), strict=True))
@@ -82,15 +82,19 @@ class SparseSystem:
             }
             for place, output in enumerate(operation.outputs):
                 if moving and self._carries_derivative(operation, output):
-                    slopes[output] = _chain(operation, place, inputs, moving)
+                    terms = _chain(operation, place, inputs, moving)
+                    slopes[output] = [_joined(terms)] if _is_float(values[output]) else terms
         outputs = self._graph.outputs
-        gradients = {row: slopes[outputs[row]].expanded() for row in {row for row, _ in self.pattern}}
+        gradients = {row: slopes[outputs[row]][0].expanded() for row in {row for row, _ in self.pattern}}
         entries = jnp.stack([gradients[row][column] for row, column in self.pattern])
         return [entries, *self._stacked([values[number] for number in outputs])]
 
 
 class _Slope(NamedTuple):
-    """A gradient as `factor` times a shared one, so that a chain of one variable costs one product a link."""
+    """A gradient as `factor` times a shared one, so that a chain of one variable costs one product a link.
+
+    The factor has its value's type. A float has one slope, and any other value a list of them to be summed.
+    """
 
     factor: Any
     gradient: Gradient
@@ -103,33 +107,51 @@ def _times(first: Any, second: Any) -> Any:
     return second if first is _ONE else first if second is _ONE else first * second
 
 
-def _chain(operation: Operation, place: int, inputs: list[Any], moving: dict[int, _Slope]) -> _Slope:
-    """The slope of one result of an operation, from those of its inputs."""
-    terms: dict[int, _Slope] = {}
-    for position, (factor, gradient) in moving.items():
-        factor = _pushed(operation, place, inputs, position, factor)
-        if id(gradient) in terms:
-            factor = factor + terms[id(gradient)].factor
-        terms[id(gradient)] = _Slope(factor, gradient)
+def _is_float(value: Any) -> bool:
+    return value.shape == () and value.dtype == np.float64
+
+
+def _chain(
+    operation: Operation, place: int, inputs: list[Any], moving: dict[int, list[_Slope]]
+) -> list[_Slope]:
+    """The slopes of one result of an operation: one for each gradient that its inputs have."""
+    shared: dict[int, tuple[Gradient, dict[int, Any]]] = {}
+    for position, slopes in moving.items():
+        for factor, gradient in slopes:
+            shared.setdefault(id(gradient), (gradient, {}))[1][position] = factor
+
+    def pushed(tangents: dict[int, Any]) -> Any:
+        if not all(_is_float(inputs[position]) for position in tangents) or any(map(np.shape, inputs)):
+            return _tangent(operation, place, inputs, tangents)
+        parts = (_scalar_tangent(operation, place, inputs, *pair) for pair in tangents.items())
+        return functools.reduce(lambda total, part: part + total, parts)
+
+    return [_Slope(pushed(tangents), gradient) for gradient, tangents in shared.values()]
+
+
+def _joined(terms: list[_Slope]) -> _Slope:
     if len(terms) == 1:
-        return terms.popitem()[1]
+        return terms[0]
     total: Gradient = {}
-    for term in terms.values():
+    for term in terms:
         total |= {
             column: total[column] + x if column in total else x for column, x in term.expanded().items()
         }
     return _Slope(_ONE, total)
 
 
-def _pushed(operation: Operation, place: int, inputs: list[Any], position: int, tangent: Any) -> Any:
-    """The tangent of one result from that of one input. It is JAX's, with as few divisions as can be."""
+def _tangent(operation: Operation, place: int, inputs: list[Any], tangents: dict[int, Any]) -> Any:
+    """Of one result, from those of the inputs at some positions."""
 
-    def varied(x: Array) -> Array:
-        return operation.apply(*inputs[:position], x, *inputs[position + 1 :])[place]
+    def varied(own: dict[int, Array]) -> Array:
+        return operation.apply(*(own.get(position, x) for position, x in enumerate(inputs)))[place]
 
+    return jax.jvp(varied, ({position: inputs[position] for position in tangents},), (tangents,))[1]
+
+
+def _scalar_tangent(operation: Operation, place: int, inputs: list[Any], position: int, tangent: Any) -> Any:
+    """`_tangent` from one float, with as few divisions as can be."""
     own = inputs[position]
-    if any(np.shape(x) for x in inputs):
-        return jax.jvp(varied, (own,), (tangent * jnp.ones_like(own),))[1]
     match operation.name, position:
         case ("add" | "add_any", _) | ("sub", 0):
             return tangent
@@ -140,11 +162,11 @@ def _pushed(operation: Operation, place: int, inputs: list[Any], position: int, 
         case ("div", 0):
             return _times(lax.div(_ONE, inputs[1]), tangent)
         case ("div", 1):
-            return -_times(varied(own) * lax.div(_ONE, own), tangent)
+            return -_times(operation.apply(*inputs)[0] * lax.div(_ONE, own), tangent)
         case ("sqrt", _):
-            return _times(0.5 * lax.div(_ONE, varied(own)), tangent)
+            return _times(0.5 * lax.div(_ONE, operation.apply(own)[0]), tangent)
         case ("max" | "min", _):
-            chosen = varied(own)
+            (chosen,) = operation.apply(*inputs)
             share = lax.select(inputs[1 - position] == chosen, 0.5 * _ONE, _ONE)
             return _times(lax.select(own == chosen, share, 0 * _ONE), tangent)
-    return jax.jvp(varied, (own,), (tangent,))[1]
+    return _tangent(operation, place, inputs, {position: tangent})

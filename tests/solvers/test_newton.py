@@ -19,7 +19,16 @@ def equations(y, p):
     ]
 
 
-def test_the_sparse_jacobian_is_jaxs():
+def with_arrays_and_other_types(y, p):
+    return [
+        jnp.linalg.solve(jnp.array([[2 + y[0], y[1]], [y[1] * y[2], 3]]), jnp.array([y[0], p[0]]))[1],
+        (y[1] * jnp.exp(1j * y[2])).imag,
+        2 * y[0].astype(np.float32) + y[2].astype(np.float32),
+    ]
+
+
+@pytest.mark.parametrize("equations", [equations, with_arrays_and_other_types])
+def test_the_sparse_jacobian_is_jaxs(equations):
     system, y, p = SparseSystem(equations, 3, [()]), jnp.array([0.3, 0.4, 0.5]), jnp.array([2.0])
     dense = np.zeros((3, 3))
     dense[tuple(np.transpose(system.pattern))] = system.linearize(y, p)[1].entries
