@@ -13,7 +13,7 @@ from lrejax.solvers import kept
 from lrejax.solvers.native.assembly import WIDEST
 
 _installed: set[str] = set()
-_installing = threading.Lock()
+_lock = threading.RLock()
 
 
 class _Machine:
@@ -34,7 +34,9 @@ class _Machine:
         self._compiler = target()
         self._loader = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target(), use_lmm=True)
         runtime = _runtime(self.width)
-        self.identity = kept.digest(llvm.llvm_version_info, cpu, features.flatten(), runtime)
+        self.identity = kept.digest(
+            llvm.llvm_version_info, self._compiler.triple, cpu, features.flatten(), runtime
+        )
         self.load(kept.remembered(self.identity, lambda: self.compile(runtime)))
 
     def compile(self, assembly: str) -> bytes:
@@ -56,7 +58,13 @@ class _Machine:
         return jax.ffi.pycapsule(ctypes.c_void_p(self._loader.get_function_address(name)))
 
 
-machine = functools.cache(_Machine)
+_only_machine = functools.cache(_Machine)
+
+
+def machine() -> _Machine:
+    """Two threads must not make one each, since the one that is dropped takes its code with it."""
+    with _lock:
+        return _only_machine()
 
 
 def _runtime(width: int) -> str:
@@ -95,7 +103,7 @@ def reinstall(name: str) -> None:
 
 
 def _register(name: str, code: bytes) -> None:
-    with _installing:
+    with _lock:
         if name not in _installed:
             machine().load(code)
             jax.ffi.register_ffi_target(name, machine().capsule(name), platform="cpu")

@@ -1,13 +1,17 @@
+import functools
 import mmap
 import os
 import platform
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import jax.numpy as jnp
 import pytest
 
 from lrejax.solvers.kernel import Kernel
+from lrejax.solvers.native import machine
 
 # It checks a sum to which a table, the library's functions, exp and log all contribute.
 SCRIPT = """
@@ -61,6 +65,12 @@ def test_older_processors_get_code_of_their_own_from_a_shared_cache_and_can_shar
     outputs = [run(cpu, tmp_path) for cpu in ("host", "haswell", "x86-64")]
     assert all("traced" in output and "width 4" in output for output in outputs[1:])
     assert len({output.split()[-1] for output in outputs}) == 1
+
+
+def test_threads_that_start_at_once_share_one_machine(monkeypatch):
+    monkeypatch.setattr(machine, "_only_machine", functools.cache(lambda: time.sleep(0.05) or object()))
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(lambda _: machine.machine(), range(4)))) == 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reserves addresses in Linux's way")
