@@ -29,7 +29,9 @@ class Operation:
 def trace(function: Callable[..., Sequence[Any]], shapes: Sequence[Shape]) -> Any:
     """The jaxpr of a function from floats of these shapes to a list of floats."""
     types = (jax.ShapeDtypeStruct(shape, np.float64) for shape in shapes)
-    return jax.make_jaxpr(lambda *arguments: [as_float(result) for result in function(*arguments)])(*types)
+    # It is kept for later calls, so it must not name the devices of this one.
+    with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), ())):
+        return jax.make_jaxpr(lambda *x: [as_float(result) for result in function(*x)])(*types)
 
 
 def as_float(value: Any) -> Array:
@@ -63,8 +65,9 @@ class Graph:
         return len(self.types) - 1
 
     def _constant(self, value: Any, value_type: Any) -> int:
-        array = np.asarray(value, value_type.dtype)
-        key = (array.dtype, array.shape, array.tobytes())
+        is_random_key = jax.dtypes.issubdtype(value_type.dtype, jax.dtypes.prng_key)
+        array = value if is_random_key else np.asarray(value, value_type.dtype)
+        key = id(array) if is_random_key else (array.dtype, array.shape, array.tobytes())
         if key not in self._seen:
             self._seen[key] = self._new(value_type)
             self.constants[self._seen[key]] = array

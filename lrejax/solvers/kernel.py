@@ -11,6 +11,7 @@ from jax import Array
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from lrejax.runtime import require_64_bit
 from lrejax.solvers.graph import Graph, Shape, as_float, trace
 from lrejax.solvers.stretches import Runner, for_cpu, through_xla
 
@@ -144,12 +145,17 @@ def _batch(_: Any, arguments: Sequence[Array], axes: Sequence[int | None], *, ke
 
 
 def _run_now(*arguments: Array, kernel: Kernel) -> list[Array]:
-    with jax.disable_jit(False):
+    # Each of these settings has JAX run `compiled` an operation at a time, which would lead back here.
+    with jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):
         return kernel.compiled(*arguments)
 
 
 def _lowering(runner: Callable[[Kernel], Runner]) -> Any:
-    return mlir.lower_fun(lambda *x, kernel: runner(kernel)(x, kernel.batch_of(x)), multiple_results=True)
+    def lowered(*arguments: Array, kernel: Kernel) -> Sequence[Array]:
+        require_64_bit()  # Machine code would overrun arrays of narrower numbers.
+        return runner(kernel)(arguments, kernel.batch_of(arguments))
+
+    return mlir.lower_fun(lowered, multiple_results=True)
 
 
 _kernel = Primitive("lrejax_kernel")

@@ -10,7 +10,7 @@ from jax import Array
 
 from lrejax.solvers.graph import Graph, Operation, Shape, run, spread
 from lrejax.solvers.native.calls import Native
-from lrejax.solvers.native.translation import can_translate
+from lrejax.solvers.native.translation import left_to_xla
 
 Runner = Callable[[Sequence[Array], Shape], Sequence[Array]]
 
@@ -18,12 +18,13 @@ Runner = Callable[[Sequence[Array], Shape], Sequence[Array]]
 def through_xla(
     graph: Graph, operations: Sequence[Operation], inputs: Sequence[int], outputs: Sequence[int]
 ) -> Runner:
-    """As `Native`, for any operations and any device."""
+    """As `Native`, for any operations and any device. Its results keep their types."""
 
     def evaluate(*arguments: Array) -> list[Array]:
-        typed = {n: x.astype(graph.types[n].dtype) for n, x in zip(inputs, arguments, strict=True)}
+        given = ((n, x, graph.types[n].dtype) for n, x in zip(inputs, arguments, strict=True))
+        typed = {n: x if x.dtype == kind else x.astype(kind) for n, x, kind in given}
         values = run(operations, graph.constants | typed)
-        return [values[number].astype(float) for number in outputs]
+        return [values[number] for number in outputs]
 
     def over_batch(arguments: Sequence[Array], batch: Shape) -> Sequence[Array]:
         function: Any = evaluate
@@ -57,11 +58,11 @@ def for_cpu(graph: Graph) -> Runner:
 
 def _phases(graph: Graph) -> dict[tuple[int, ...], int]:
     """Counts back from the results, even for machine code and odd for XLA, each as late as it can."""
-    phases = {}
+    phases, left = {}, left_to_xla(graph)
     wanted_by: dict[int, int] = {}
     for operation in reversed(graph.operations):
         phase = max(wanted_by.get(number, 0) for number in operation.outputs)
-        phases[operation.outputs] = phase = phase + (phase + (not can_translate(graph, operation))) % 2
+        phases[operation.outputs] = phase = phase + (phase + (operation.outputs[0] in left)) % 2
         for number in operation.inputs:
             wanted_by[number] = max(wanted_by.get(number, 0), phase)
     return phases

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from jax.scipy.special import gammaln
 
+from lrejax import LrejaxError
 from lrejax.solvers.kernel import Kernel
 from lrejax.solvers.lanes import in_each_lane
+from lrejax.solvers.native.translation import left_to_xla
 
 TABLE = np.linspace(1, 2, 88).reshape(8, 11)
 SHAPES = [(), (), (2,)]
@@ -94,6 +96,12 @@ def test_derivatives_under_vmap_are_the_functions(transform):
     np.testing.assert_allclose(derivative(KERNEL), derivative(plain(arithmetic)), rtol=1e-11, atol=1e-14)
 
 
+def test_derivatives_in_both_directions_are_machine_code_throughout():
+    forward = KERNEL.tangent((True,) * 3)
+    backward = forward.transpose((False,) * 3 + (True,) * 3, (True,) * 4)
+    assert not left_to_xla(forward.graph) | left_to_xla(backward.graph)
+
+
 def test_a_problem_gets_the_same_bits_in_a_batch_of_any_size():
     a, b, pair = draw((21,), (21,), (2, 21))
     whole = KERNEL(a, b, pair)[0]
@@ -111,6 +119,25 @@ def test_it_works_while_jit_is_turned_off_for_debugging():
     with jax.disable_jit():
         found = KERNEL(*arguments)
     assert_close(found, KERNEL(*arguments), rtol=0)
+
+
+def test_a_search_for_nans_reports_them():
+    with jax.debug_nans(True), pytest.raises(FloatingPointError):
+        jax.jit(Kernel(lambda x: [jnp.log(x)], [()]))(-1.0)
+
+
+def test_it_is_refused_outside_64_bit_mode():
+    with jax.enable_x64(False), pytest.raises(LrejaxError, match="64-bit"):
+        KERNEL(*draw((3,), (), (2,)))
+
+
+def test_a_kernel_first_used_on_one_mesh_of_devices_serves_on_another():
+    kernel, x = Kernel(lambda x: [jnp.where(x > 0.5, np.arange(2), x).sum()], [()]), np.array([0.25, 0.75])
+    for name in ("first", "second"):
+        mesh, split = jax.sharding.Mesh(jax.devices()[:1], name), jax.P(name)
+        spread = jax.shard_map(kernel, mesh=mesh, in_specs=split, out_specs=split, check_vma=False)
+        assert jax.jit(spread)(x)[0].tolist() == [0.5, 1]
+    assert not left_to_xla(kernel.graph)
 
 
 def test_an_argument_of_the_wrong_shape_is_refused():

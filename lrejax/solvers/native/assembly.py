@@ -13,7 +13,8 @@ WIDEST = 8
 FROM_LIBRARY = {"pow": 2, "atan2": 2} | dict.fromkeys(
     ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "log1p", "expm1", "cbrt", "erf"), 1
 )
-_TESTS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole", "gt": "ogt", "ge": "oge"}
+# `ne` holds for a NaN, and `differs` does not.
+_TESTS = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole", "gt": "ogt", "ge": "oge", "differs": "one"}
 _TRUTHS = {*_TESTS, "and", "or", "not"}
 _INTRINSICS = {"abs": "fabs", "nearest": "rint"} | {x: x for x in ("sqrt", "floor", "ceil", "trunc")}
 # {r} names the result. $F, $I and $B are the vectors of floats, integers and truths, and $f names the first.

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from lrejax.solvers.graph import Graph, Operation, Shape, spread
+from lrejax.solvers.graph import Graph, Operation, Shape, as_float, spread
 from lrejax.solvers.native.assembly import WIDEST, Assembly
 from lrejax.solvers.native.machine import install
 from lrejax.solvers.native.translation import Translation
@@ -18,7 +18,10 @@ _SHORTEST_LOOP = 32
 
 
 class Native:
-    """`operations` as machine code, from the graph's `inputs` to its `outputs`. One serves any batch."""
+    """`operations` as machine code, from the graph's `inputs` to its `outputs`. One serves any batch.
+
+    Its results are floats, whatever they are in the graph.
+    """
 
     def __init__(
         self, graph: Graph, operations: Sequence[Operation], inputs: Sequence[int], outputs: Sequence[int]
@@ -36,7 +39,7 @@ class Native:
         types = [jax.ShapeDtypeStruct(shape + batch, float) for shape in self._gives]
         if not math.prod(batch) or not self._counts[1]:
             return [jnp.zeros(result.shape) for result in types]
-        pairs = list(zip(arguments, self._takes, strict=True))
+        pairs = list(zip(map(as_float, arguments), self._takes, strict=True))
         sizes = [((1,) * len(batch) + x.shape[len(own) :])[x.ndim - len(own) :] for x, own in pairs]
         cut = _inner_axes(batch, sizes)
         streams, buffers = [], []

@@ -14,7 +14,7 @@ class Program:
 
     Operands are earlier values, except for the steps that read: `constant` has the number itself in hex,
     `truth` a bool, and `input` and `table` the place of an argument. `column` has a `row` and a place in it.
-    Integers are held as floats.
+    Integers are held as floats, and are never NaN, so that a row's start is always inside its table.
     """
 
     def __init__(self) -> None:

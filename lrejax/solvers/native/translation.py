@@ -5,6 +5,7 @@ An array of the graph becomes a NumPy array of the program's value numbers.
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,7 +16,8 @@ from lrejax.solvers.graph import Graph, Operation
 from lrejax.solvers.native.assembly import FROM_LIBRARY
 from lrejax.solvers.native.program import Program
 
-_LARGEST_ARRAY = 4096
+# Beyond so many elements, or terms of a matrix product, XLA's loops compile far sooner.
+_LARGEST_ARRAY, _MOST_TERMS = 4096, 16_384
 _ROW_OF_A_TABLE = lax.GatherDimensionNumbers((0,), (0,), (0,))
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
@@ -24,18 +26,19 @@ def _step(name: str) -> Callable[..., int]:
     return lambda program, *operands: program(name, *operands)
 
 
-# Each takes the program and one value of each operand. Those for numbers hold for integers too.
+# Each takes the program and one value of each operand.
+# Integers are held as floats, which round where they would wrap, so their arithmetic is left to XLA.
 _ON_NUMBERS: dict[str, Callable[..., int]] = {
-    **{name: _step(name) for name in ("sub", "neg", "abs", *_COMPARISONS)},
-    **{name: getattr(Program, name) for name in ("add", "mul", "clamp", "sign")},
-    "add_any": Program.add,
-    "square": lambda program, x: program.mul(x, x),
+    **{name: _step(name) for name in _COMPARISONS},
+    "clamp": Program.clamp,
     "max": lambda program, *pair: program.extreme("gt", *pair),
     "min": lambda program, *pair: program.extreme("lt", *pair),
 }
 _ON_FLOATS: dict[str, Callable[..., int]] = _ON_NUMBERS | {
-    **{name: _step(name) for name in ("sqrt", "floor", "ceil", *FROM_LIBRARY)},
-    **{name: getattr(Program, name) for name in ("div", "exp", "log")},
+    **{name: _step(name) for name in ("sub", "neg", "abs", "sqrt", "floor", "ceil", *FROM_LIBRARY)},
+    **{name: getattr(Program, name) for name in ("add", "mul", "div", "sign", "exp", "log")},
+    "add_any": Program.add,
+    "square": lambda program, x: program.mul(x, x),
     "rsqrt": lambda program, x: program("div", program.one, program("sqrt", x)),
     "is_finite": lambda program, x: program("lt", program("abs", x), program.constant(np.inf)),
 }
@@ -53,31 +56,50 @@ def _broadcast(x: np.ndarray, *, shape: Any, broadcast_dimensions: Any, **_: Any
     return [np.broadcast_to(np.expand_dims(x, added), shape)]
 
 
-def _slice(x: np.ndarray, *, start_indices: Any, limit_indices: Any, strides: Any) -> list[np.ndarray]:
+def _slice(
+    x: np.ndarray, *, start_indices: Any, limit_indices: Any, strides: Any, **_: Any
+) -> list[np.ndarray]:
     return [x[tuple(map(slice, start_indices, limit_indices, strides or [1] * x.ndim))]]
 
 
-# Each takes the operands and the operation's parameters, and only moves values.
+# Each takes the operands and the operation's parameters, to which JAX may add, and only moves values.
 _REARRANGEMENTS: dict[str, Callable[..., Sequence[Any]]] = {
     "broadcast_in_dim": _broadcast,
     "slice": _slice,
-    "stop_gradient": lambda x: [x],
+    "stop_gradient": lambda x, **_: [x],
     "reshape": lambda x, *, new_sizes, dimensions, **_: [
         x.transpose(dimensions or range(x.ndim)).reshape(new_sizes)
     ],
-    "squeeze": lambda x, *, dimensions: [x.squeeze(dimensions)],
-    "transpose": lambda x, *, permutation: [x.transpose(permutation)],
-    "concatenate": lambda *parts, dimension: [np.concatenate(parts, dimension)],
-    "stack": lambda *parts, axis: [np.stack(parts, axis)],
-    "split": lambda x, *, sizes, axis: np.split(x, np.cumsum(sizes[:-1], dtype=int), axis),
-    "unstack": lambda x, *, axis: list(np.moveaxis(x, axis, 0)),
-    "pad": lambda x, fill, *, padding_config: [
+    "squeeze": lambda x, *, dimensions, **_: [x.squeeze(dimensions)],
+    "transpose": lambda x, *, permutation, **_: [x.transpose(permutation)],
+    "concatenate": lambda *parts, dimension, **_: [np.concatenate(parts, dimension)],
+    "stack": lambda *parts, axis, **_: [np.stack(parts, axis)],
+    "split": lambda x, *, sizes, axis, **_: np.split(x, np.cumsum(sizes[:-1], dtype=int), axis),
+    "unstack": lambda x, *, axis, **_: list(np.moveaxis(x, axis, 0)),
+    "pad": lambda x, fill, *, padding_config, **_: [
         np.pad(x, [ends[:2] for ends in padding_config], constant_values=fill)
     ],
 }
 
 
-def can_translate(graph: Graph, operation: Operation) -> bool:
+def left_to_xla(graph: Graph) -> set[int]:
+    """The results of the operations that are not translated.
+
+    Those include any that reads an integer which a float may not hold exactly.
+    """
+    integers = {number for number, kind in enumerate(graph.types) if kind.dtype == np.int64}
+    large = {
+        n for n in integers.intersection(graph.constants) if (abs(1.0 * graph.constants[n]) >= 2**53).any()
+    }
+    left: set[int] = set()
+    for operation in graph.operations:
+        if not (large.isdisjoint(operation.inputs) and _has_rule(graph, operation)):
+            left.update(operation.outputs)
+            large.update(integers.intersection(operation.outputs))
+    return left
+
+
+def _has_rule(graph: Graph, operation: Operation) -> bool:
     name, parameters = operation.name, operation.parameters
     types = [graph.types[number] for number in operation.inputs + operation.outputs]
     kinds = [str(x.dtype) for x in types]
@@ -88,22 +110,24 @@ def can_translate(graph: Graph, operation: Operation) -> bool:
         return (
             (table.ndim, kinds[0], parameters["mode"]) == (2, "float64", lax.GatherScatterMode.CLIP)
             and parameters["dimension_numbers"] == _ROW_OF_A_TABLE
-            and parameters["slice_sizes"] == (1, table.shape[1])
+            and (parameters["slice_sizes"], types[1].shape) == ((1, table.shape[1]), (1,))
         )
     if any(x.size > _LARGEST_ARRAY for x in types):
         return False
     match name:
         case "select_n":
-            return kinds[0] == "bool" and kinds[1] != "bool"
+            return len(operation.inputs) == 3 and kinds[0] == "bool" and kinds[1] != "bool"
         case "pad":
-            return all(min(ends) == ends[2] == 0 for ends in parameters["padding_config"])
+            return types[0].ndim > 0 and all(min(x) == x[2] == 0 for x in parameters["padding_config"])
         case "dot_general":
-            return set(kinds) == {"float64"} and not parameters["dimension_numbers"][1][0]
+            (summed, _), (batched, _) = parameters["dimension_numbers"]
+            terms = types[2].size * math.prod(types[0].shape[axis] for axis in summed)
+            return set(kinds) == {"float64"} and not batched and terms <= _MOST_TERMS
         case "integer_pow":
             return kinds[0] == "float64"
         case "convert_element_type":
-            return True
-    alike = len(set(kinds[: len(operation.inputs)])) == 1
+            return kinds != ["int64", "int32"]
+    alike = len(set(kinds[: len(operation.inputs)])) == 1 and kinds[-1] in (kinds[0], "bool")
     elementwise = alike and _REDUCTIONS.get(name, name) in _ELEMENTWISE[kinds[0]]
     return name in _REARRANGEMENTS or (elementwise and types[0].size > 0)
 
@@ -145,7 +169,8 @@ class Translation:
                 return program.select(x, program.zero, program.one)
             low, high = (program.constant(limit) for limit in (np.iinfo(new).min, np.iinfo(new).max))
             whole = program("trunc", program.clamp(low, x, high))
-            return program.select(program("ne", x, x), whole, program.zero)
+            # NaN and -0 become 0.
+            return program.select(program("differs", whole, program.zero), program.zero, whole)
 
         return array if old == new or (old != "bool" and new == "float64") else _each(convert, array)
 
@@ -207,7 +232,7 @@ def _flattened(array: np.ndarray, axes: Sequence[int]) -> np.ndarray:
     """With these axes joined into a last one."""
     moved = np.moveaxis(array, list(axes), range(-len(axes), 0))
     kept = moved.shape[: array.ndim - len(axes)]
-    return moved.reshape(*kept, int(np.prod(moved.shape[len(kept) :])))
+    return moved.reshape(*kept, math.prod(moved.shape[len(kept) :]))
 
 
 def _along(function: Callable[[list[int]], int], array: np.ndarray, axes: Sequence[int]) -> np.ndarray:

@@ -10,7 +10,7 @@ import scipy.special
 from jax import lax
 
 from lrejax.solvers.kernel import Kernel
-from lrejax.solvers.native.translation import can_translate
+from lrejax.solvers.native.translation import left_to_xla
 
 SPECIAL = [0.0, 1, -1, 0.5, -2.5, 3, 709.7, 710, -708, -800, 1e-300, 1e300, np.inf, -np.inf, np.nan]
 MATRIX = np.array([[1.0, 0, 2], [0, -1, 0.5]])
@@ -29,7 +29,9 @@ ON_SCALARS = {
     "clip": lambda m, x, y: lax.clamp(-1.0, x, 2.0) if m is jnp else np.clip(x, -1, 2),
     "whole powers": lambda m, x, y: m.where(abs(x) < 1e9, x, 1.0) ** 5 + m.where(abs(y) > 1e-9, y, 1.0) ** -2,
     "logic": lambda m, x, y: m.where(~(x > 0) & (y < 1) | (x == y), x, y),
-    "integers": lambda m, x, y: m.maximum(m.where(abs(x) < 1e9, x, 0).astype(np.int32) * 3 - 1, -4),
+    "integers": lambda m, x, y: m.arctan2(
+        m.maximum(m.where(abs(x) < 1e9, -x, 0).astype(np.int32), -4) * 1.0, -1
+    ),
     "rsqrt": lambda m, x, y: lax.rsqrt(x) if m is jnp else 1 / np.sqrt(x),
     "erf": lambda m, x, y: (jax.scipy if m is jnp else scipy).special.erf(x),
 }
@@ -44,7 +46,7 @@ ON_ARRAYS = {
 
 def compiled(function, shapes):
     kernel = Kernel(lambda *x: [function(jnp, *x)], shapes)
-    assert all(can_translate(kernel.graph, operation) for operation in kernel.graph.operations)
+    assert not left_to_xla(kernel.graph)
     return lambda *x: kernel(*x)[0]
 
 
