@@ -6,7 +6,7 @@ from typing import Any
 from lrejax.errors import InputError, LrejaxError, SolveError
 from lrejax.runtime import enable_64_bit, join_hosts, keep_compilations, use_cores
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 enable_64_bit()
 

@@ -14,7 +14,7 @@ from lrejax.engine.sensors import SENSOR_QUANTITIES, Sensor
 from lrejax.errors import InputError, unknown_name
 from lrejax.simulation.forcing import presence
 from lrejax.simulation.results import Firing
-from lrejax.telemetry.roles import guess_role
+from lrejax.telemetry.roles import guess_role, simulated_gauge
 from lrejax.telemetry.run import Channel, Run
 
 _SPIKE_SHARE = 0.02
@@ -116,7 +116,7 @@ def as_run(name: str, time: Any, readings: Mapping[str, Any], sensors: Sequence[
     channels = []
     for sensor, fresh in zip(sensors, _is_fresh(time, sensors, np).T, strict=True):
         values = np.asarray(readings[sensor.name], float)[fresh]
-        role, gauge = guess_role(sensor.name, sensor.unit), False if sensor.unit == "Pa" else None
+        role, gauge = guess_role(sensor.name, sensor.unit), simulated_gauge(sensor.name, sensor.unit)
         own_time = time if fresh.all() else time[fresh]
         channels.append(Channel(sensor.name, own_time, values, sensor.unit, role, gauge=gauge))
     return Run.from_channels(name, channels)

@@ -118,3 +118,8 @@ def guess_role(name: str, unit: str = "") -> str | None:
         return IGNITER
     names_a_main_valve = "valve" in named and named & {"command", "oxidizer", "fuel"}
     return VALVE_COMMAND if names_a_main_valve or name.lower() in ("valve", "main_valve") else None
+
+
+def simulated_gauge(name: str, unit: str) -> bool | None:
+    """A simulated pressure is absolute, unless it is a difference."""
+    return False if unit == "Pa" and not name.endswith(("_drop", "_rise")) else None

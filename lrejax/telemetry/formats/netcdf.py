@@ -10,7 +10,7 @@ from lrejax.storage import DATASET_FORMAT, check_format
 from lrejax.telemetry.channel_map import ChannelMap
 from lrejax.telemetry.formats.arrays import Array, assemble, lowered
 from lrejax.telemetry.recording import Recording, check_size
-from lrejax.telemetry.run import Channel
+from lrejax.telemetry.roles import simulated_gauge
 
 
 def _open(path: Path) -> xr.Dataset:
@@ -42,12 +42,6 @@ def _one_firing(dataset: xr.Dataset, path: Path, firing: int | None) -> xr.Datas
     return dataset.drop_vars(labels).isel(firing=firing or 0, drop=True)
 
 
-def _absolute(channel: Channel) -> Channel:
-    """A simulated pressure is absolute, unless it is a difference."""
-    is_absolute = channel.unit == "Pa" and not channel.name.endswith(("_drop", "_rise"))
-    return replace(channel, gauge=False) if is_absolute else channel
-
-
 def read(path: Path, settings: ChannelMap, firing: int | None = None) -> Recording:
     with _open(path) as whole:
         if is_simulated := str(whole.attrs.get("source")).startswith("lrejax "):
@@ -64,6 +58,7 @@ def read(path: Path, settings: ChannelMap, firing: int | None = None) -> Recordi
             if "label" not in variable.attrs:
                 arrays.append(Array((), str(name), variable.values, properties))
     recording = assemble([array for array in arrays if array.name not in naming], settings)
-    return (
-        replace(recording, channels=list(map(_absolute, recording.channels))) if is_simulated else recording
-    )
+    if not is_simulated:
+        return recording
+    channels = [replace(x, gauge=simulated_gauge(x.name, x.unit)) for x in recording.channels]
+    return replace(recording, channels=channels)
