@@ -95,7 +95,8 @@ class Graph:
         name = equation.primitive.name
         if name == "convert_element_type" and self.types[inputs[0]].dtype == equation.params["new_dtype"]:
             return list(inputs)
-        key = (name, inputs, tuple(equation.params.items()))
+        # The tangent of a `custom_vjp` has parameters that cannot be hashed.
+        key = object() if name == "custom_lin" else (name, inputs, tuple(equation.params.items()))
         if key not in self._seen:
             self._seen[key] = [self._new(variable.aval) for variable in equation.outvars]
             self.operations.append(

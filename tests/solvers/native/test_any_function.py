@@ -56,6 +56,12 @@ def test_a_long_matrix_product_is_left_to_xla():
     assert left_to_xla(Kernel(lambda x: [x @ x], [(40, 40)]).graph)
 
 
+def test_a_custom_gradient_is_used():
+    square = jax.custom_vjp(lambda x: x * x)
+    square.defvjp(lambda x: (x * x, x), lambda x, seed: (3 * x * seed,))
+    assert jax.grad(lambda x: Kernel(lambda x: [square(x)], [()])(x)[0])(2.0) == 6
+
+
 @settings(max_examples=2)
 @given(st.randoms(use_true_random=True))
 def test_random_expressions_and_their_derivatives(random):
