@@ -56,7 +56,7 @@ class Design:
     @functools.cached_property
     def identity(self) -> str | None:
         """It changes with the file and with lrejax's equations. With a user's own kinds there is none."""
-        if not all(part.kind.__module__.startswith("lrejax.") for part in self.network.parts.values()):
+        if not self.network.is_built_in:
             return None
         return digest(
             self._sources(), source_digest("components", "engine", "thermo", "units.py"), jax.__version__

@@ -2,8 +2,10 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
+
+import jax
 
 from lrejax.components import Component, Nozzle
 from lrejax.components.base import Scalar
@@ -97,6 +99,18 @@ class Network:
 
     def equation(self, state: str) -> str:
         return f"the {self.states[state].meaning} of {state.split('.')[0]}"
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether all of its kinds are lrejax's own."""
+        return all(part.kind.__module__.startswith("lrejax.") for part in self.parts.values())
+
+    def for_arrays(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """A function that assembles it, for many points along a last axis.
+
+        The built-in kinds take arrays as they are, which is quicker. A user's are written for scalars.
+        """
+        return function if self.is_built_in else jax.vmap(function, -1)
 
     def assemble(self, values: Mapping[str, Scalar], *, settled: bool) -> "Assembly":
         return Assembly(self, values, settled)

@@ -59,7 +59,7 @@ def size(network: Network, targets: Mapping[str, float]) -> tuple[dict[str, floa
     if not network.unknowns:
         return _as_given(network)
     with np.errstate(all="ignore"):
-        guess = Guess(network, targets, _widen).make()
+        guess = Guess(network, targets, _widen if network.is_built_in else np.float64).make()
     states = [path for path in network.unknowns if not network.states[path].trim]
     hardware = [
         path for path, p in network.parameters.items() if p.source == "sized" and path not in network.given
@@ -68,23 +68,25 @@ def size(network: Network, targets: Mapping[str, float]) -> tuple[dict[str, floa
     scalings |= {path: Scaling(abs(guess.get(path, 1.0)), 1.0, True) for path in hardware}
     names = [network.equation(path) for path in states] + [f"the design value of {path}" for path in targets]
 
-    def assemble(variables: np.ndarray) -> Any:
+    def values_at(variables: np.ndarray) -> dict[str, np.ndarray]:
         values = {path: _widen(value) for path, value in guess.items()}
-        values |= {path: scaling(x) for (path, scaling), x in zip(scalings.items(), variables, strict=True)}
-        return network.assemble(values, settled=True)
+        return values | {
+            path: scaling(x) for (path, scaling), x in zip(scalings.items(), variables, strict=True)
+        }
 
-    def equations(variables: np.ndarray) -> list[Any]:
-        assembly = assemble(variables)
+    @network.for_arrays
+    def equations(values: dict[str, Any]) -> list[Any]:
+        assembly = network.assemble(values, settled=True)
         balances = assembly.collect("balances")
         return [balances[path] for path in states] + [
             assembly[path] - value for path, value in targets.items()
         ]
 
-    solution, residuals, jacobian = _solve(equations, len(scalings), names)
+    solution, residuals, jacobian = _solve(lambda x: equations(values_at(x)), len(scalings), names)
     _check_determined(jacobian, list(scalings), hardware)
     if not np.all(np.abs(residuals) < _BALANCED):
         raise _unbalanced(residuals, names, surplus=len(names) - len(scalings))
-    return _read(network, assemble(solution[:, None] + _widen(0)))
+    return _read(network, values_at(solution[:, None] + _widen(0)))
 
 
 def _as_given(network: Network) -> tuple[dict[str, float], dict[str, float]]:
@@ -94,22 +96,27 @@ def _as_given(network: Network) -> tuple[dict[str, float], dict[str, float]]:
             raise InputError(
                 f"components.{path}: This key is missing, and there is no balance to size it by."
             )
-    return _read(
-        network, network.assemble({path: _widen(x) for path, x in network.given.items()}, settled=True)
-    )
+    return _read(network, {path: _widen(x) for path, x in network.given.items()})
 
 
-def _read(network: Network, assembly: Any) -> tuple[dict[str, float], dict[str, float]]:
-    for words, holds in (assembly.collect("limits", " ") | assembly.collect("steady_limits", " ")).items():
+def _read(network: Network, values: dict[str, np.ndarray]) -> tuple[dict[str, float], dict[str, float]]:
+    quantities = (*network.outputs, *network.states)
+
+    @network.for_arrays
+    def read(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        assembly = network.assemble(values, settled=True)
+        limits = assembly.collect("limits", " ") | assembly.collect("steady_limits", " ")
+        return limits, {path: assembly[path] for path in (*network.parameters, *quantities)}
+
+    limits, found = read(values)
+    for words, holds in limits.items():
         if not np.all(holds):
             raise InputError(f"design: At the design point {words}.")
+    numbers = {path: float(np.ravel(value)[0]) for path, value in found.items()}
     parameters = {
-        path: checked(f"design: {path}", parameter, float(np.ravel(assembly[path])[0]))
-        for path, parameter in network.parameters.items()
+        path: checked(f"design: {path}", x, numbers[path]) for path, x in network.parameters.items()
     }
-    return parameters, {
-        path: float(np.ravel(assembly[path])[0]) for path in (*network.outputs, *network.states)
-    }
+    return parameters, {path: numbers[path] for path in quantities}
 
 
 def _solve(equations: Callable, count: int, names: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

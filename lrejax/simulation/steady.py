@@ -42,9 +42,8 @@ class SteadyModel:
         self.origin = [*design.parameters.values(), *(design.point[path] for path in held)]
         root = np.zeros(len(self.scalings))
         with jax.core.eval_context():
-            _, jacobian = differences(
-                lambda x: self._balances(x, [value + 0 * x[0] for value in self.origin])[1], root
-            )
+            balances = network.for_arrays(lambda x: self._balances(x, [y + 0 * x[0] for y in self.origin])[1])
+            _, jacobian = differences(balances, root)
         self.weights = 1 / np.abs(jacobian).max(axis=1)
         self.system = SparseSystem(self._equations, len(root), [()] * (len(self.origin) + 1))
         try:

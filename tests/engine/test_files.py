@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -142,6 +143,25 @@ def test_a_new_kind_of_component_is_one_small_class(edited):
         "pressure_fed", (line, 'kind = "filter", inlet = "ox_tank", outlet = "ox_feed", permeability = 1e-6')
     ).design.point
     assert point["ox_injector.flow"] == pytest.approx(1e-6 * (42e5 - point["ox_feed.pressure"]))
+
+
+def test_a_users_equations_may_make_small_arrays_of_their_scalars(edited):
+    class Meshes(Branch, kind="meshes"):
+        permeability = parameter("kg/(s*Pa)", "Of the finest")
+
+        @output("kg/s")
+        def flow(self):
+            return jnp.array([self.permeability * self.pressure_drop, 0.1 * self.pressure_drop / 1e6]).sum()
+
+    line = 'kind = "line", inlet = "ox_tank", outlet = "ox_feed", area = "25 mm^2"'
+    engine = edited(
+        "pressure_fed", (line, 'kind = "meshes", inlet = "ox_tank", outlet = "ox_feed", permeability = 1e-6')
+    )
+    for point, tank in (
+        (engine.design.point, 42e5),
+        (lrejax.steady(engine.set({"ox_tank.pressure": 4e6})), 4e6),
+    ):
+        assert point["ox_injector.flow"] == pytest.approx(1.1e-6 * (tank - point["ox_feed.pressure"]))
 
 
 def test_set_takes_units_checks_bounds_and_does_not_size_again():
