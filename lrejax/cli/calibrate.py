@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from lrejax.cli.destinations import guard_outputs
 from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, log_files, parse_window, read_logs
 from lrejax.cli.options import EngineArgument, InputOption, MatchOption, SetOption, open_engine, pairs
-from lrejax.cli.output import JsonOption, note, print_json, print_table, progress_bar, refuse_overwriting
+from lrejax.cli.output import JsonOption, note, print_json, print_table, progress_bar
 from lrejax.errors import InputError
 from lrejax.units import to_si
 
@@ -77,10 +78,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Fit an engine's parameters to logs, and write the calibrated engine."""
-    for output in (out, report):
-        refuse_overwriting(output, [Path(engine), *logs, *log_files(logs), *([channels] if channels else [])])
-    if report is not None and report.resolve() == out.resolve():
-        raise InputError("--out and --report name the same file.")
+    guard_outputs([out, report], logs, [Path(engine), channels])
     if points and join:
         raise InputError("Tables have no clock to be joined by. Leave out --join.")
     stated: dict[str, Any] = {
