@@ -19,7 +19,7 @@ from lrejax.errors import InputError
 from lrejax.simulation.firing import simulate
 from lrejax.simulation.recipes import recipe_for
 from lrejax.simulation.sensing import lagged
-from lrejax.solvers.batching import batch
+from lrejax.solvers.batching import job_over
 from lrejax.solvers.chunking import on_cpu
 
 # Every call has this many times, faults and trials, so that no log compiles again for its length.
@@ -58,8 +58,9 @@ def _hardware(trial: Trial) -> list[Suspect]:
 def _firing(design: Design, sensors: tuple[Sensor, ...], start: Any) -> Callable[..., Any]:
     paths, lags = [sensor.path for sensor in sensors], [sensor.lag for sensor in sensors]
 
-    def fire(values: Any, faults: tuple[Fault, ...], times: Any, schedules: Any, inputs: Any) -> Any:
-        engine = Engine(dict(zip(design.parameters, values, strict=True)), schedules, design)
+    def fire(values: Any, faults: Any, shift: Any, times: Any, schedules: Any, inputs: Any) -> Any:
+        shifted = {path: (t + shift, x) for path, (t, x) in schedules.items()}
+        engine = Engine(dict(zip(design.parameters, values, strict=True)), shifted, design)
         most = _MAINSTAGE_STEPS if start == "steady" and not inputs else None
         firing = simulate(
             engine,
@@ -108,22 +109,16 @@ class Twin:
 
     def _batch(self, times: np.ndarray, trials: Sequence[Trial], width: int) -> tuple[np.ndarray, Any]:
         trials = [*trials, *[trials[0]] * (width - len(trials))]
-        shifts = np.array([trial.shift for trial in trials])[:, None]
-
-        def shared(array: np.ndarray) -> np.ndarray:
-            return np.tile(array, (width, 1))
-
         # All of the engine's sensors are read, so that a log which lacks one does not compile again.
         sensors = tuple(dict.fromkeys([*self.engine.design.sensors.values(), *self.sensors]))
-        readings, status = batch(
+        readings, status = job_over(
             _firing(self.engine.design, sensors, self.start),
             np.array([self._parameters(trial.changes) for trial in trials]),
             tuple(Fault.stack([self._fault(trial, slot) for trial in trials]) for slot in range(SLOTS)),
-            shared(times),
-            {path: (t + shifts, shared(x)) for path, (t, x) in self.engine.schedules.items()},
-            {path: (shared(t), shared(x)) for path, (t, x) in self.inputs.items()},
+            np.array([trial.shift for trial in trials], float),
+            shared=(times, dict(self.engine.schedules), dict(self.inputs)),
             size=width,
-        )
+        ).gather()
         return readings[:, [sensors.index(sensor) for sensor in self.sensors]], status
 
     @functools.cached_property
