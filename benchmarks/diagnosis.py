@@ -54,7 +54,8 @@ class Study:
             group = [member.to_json() for member in (best, *best.look_alikes)]
             return {"group": group, "cpu": time.process_time() - start}
 
-        return kept(f"{self.tag}-{index}" + "-removed" * bool(exclude), measure)
+        name = index if index < len(self.faulty) else f"good-{index - len(self.faulty)}"
+        return kept(f"{self.tag}-{name}" + "-removed" * bool(exclude), measure)
 
     def true_size(self, truth):
         """A drift's is what it has reached when the log ends."""
@@ -101,6 +102,7 @@ def single(study):
         found, group, kind, wrong, covered, _ = np.ma.masked_invalid(table).mean(axis=0).filled(np.nan)
         shares = (f"{share:.1%}" for share in (kind, wrong, covered))
         row(title, chosen.sum(), f"{found:.1%}", f"{group:.2f}", *shares, f"{np.nanmedian(table[:, -1]):.1f}")
+    print(f"CPU seconds, 95th percentile: {np.nanpercentile([score['cpu'] for score in scores], 95):.1f}")
     good = [
         study.answer(i)["group"][0]["fault"] for i in range(len(study.faulty), len(study.ran)) if study.ran[i]
     ]
@@ -178,7 +180,9 @@ def classifiers(study):
     )
     print(f"Top-1 on {len(indices)} hardware faults that show. The model, with no example: {first:.1%}")
     for count in EXAMPLES:
-        result = kept(f"{study.tag}-classifiers-{count}", lambda count=count: measure(count))
+        result = kept(
+            f"{study.tag}-classifiers-{len(study.faulty)}-{count}", lambda count=count: measure(count)
+        )
         print(
             f"  {count} per class:",
             {name: f"{share:.1%}" for name, share in result.items() if name != "seconds"},

@@ -36,10 +36,8 @@ def fault_library(design: Design) -> dict[str, NamedFault]:
             scales = (mode.sign, 0.0) if per is None else (0.0, mode.sign * per)
             library[f"{name}.{mode_name}"] = NamedFault(path, *scales, mode.meaning)
     for name, sensor in design.sensors.items():
-        # A reading that is normally zero, such as a gimbal's angle, is measured against the top of its range.
-        whole = abs(sensor.design_value) or (sensor.high if math.isfinite(sensor.high) else 0.0)
         for mode_name, (quantity, per, meaning, ramp) in SENSOR_MODES.items():
-            scale = whole if per else 1.0
+            scale = sensor.scale if per else 1.0
             library[f"{name}.{mode_name}"] = NamedFault(
                 f"{name}.sensor.{quantity}", 0.0, scale, meaning, "sensor", ramp
             )

@@ -28,6 +28,11 @@ class Sensor:
     high: float
     rate: float | None
 
+    @property
+    def scale(self) -> float:
+        """What its faults and errors are shares of: the top of its range, if it normally reads zero."""
+        return abs(self.design_value) or (self.high if math.isfinite(self.high) else 1.0)
+
 
 def amount(value: Value, unit: str, whole: float) -> float:
     """A value in SI, where "2 %" is that share of `whole`."""

@@ -7,7 +7,6 @@ import numpy as np
 
 from lrejax.components import Tank
 from lrejax.diagnosis.inversion.covariance import by_channel
-from lrejax.diagnosis.inversion.observation import scale
 from lrejax.diagnosis.inversion.twin import Suspect, Trial
 from lrejax.engine.engine import Engine
 from lrejax.engine.fault_library import fault_library
@@ -63,7 +62,7 @@ class Allowances:
             variances[path] = (unit, run + error**2) if is_setting else (unit + error**2, run)
         self.paths = sorted(path for path, parts in variances.items() if sum(parts))
         self.simulated = len(self.paths) + 1
-        biases = [(_CHANNEL[0] ** 2, (sensor.bias / scale(sensor)) ** 2) for sensor in sensors]
+        biases = [(_CHANNEL[0] ** 2, (sensor.bias / sensor.scale) ** 2) for sensor in sensors]
         others = [(_CHANNEL[1] ** 2, 0.0)] * len(sensors) + [(_CHANNEL[2] ** 2 / 2,) * 2] * len(sensors)
         parts = np.array([*map(variances.get, self.paths), (0.0, _SHIFT**2), *biases, *others])
         self.deviations = np.sqrt(parts.sum(axis=1))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lrejax.diagnosis.inversion.observation import Observation, scale
+from lrejax.diagnosis.inversion.observation import Observation
 from lrejax.diagnosis.inversion.twin import POINTS
 
 COUNT = 80
@@ -65,5 +65,5 @@ class Bins:
         cells = np.append(below, below + 1) * COUNT + np.tile(places, 2)
         sums = np.bincount(cells, np.append(below + 1 - position, position - below), times.size * COUNT)
         return sums.reshape(-1, COUNT) / (
-            np.maximum(self.counts[row], 1) * scale(self.observation.sensors[row])
+            np.maximum(self.counts[row], 1) * self.observation.sensors[row].scale
         )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lrejax.calibration.cases import pair_channels
 from lrejax.diagnosis.hypothesis import UNKNOWN, Hypothesis
 from lrejax.diagnosis.inversion.allowances import Belief
 from lrejax.diagnosis.inversion.baseline import Baseline, Curve
@@ -17,7 +18,8 @@ from lrejax.diagnosis.inversion.signatures import searched_faults
 from lrejax.engine.definition import at
 from lrejax.engine.engine import Engine
 from lrejax.errors import InputError, SolveError
-from lrejax.telemetry.run import Run
+from lrejax.simulation.inputs import gauge_zero
+from lrejax.telemetry.run import Channel, Run
 
 MOST_GOOD = 20
 # A model that misses half of the channels by this share does not fit.
@@ -25,6 +27,10 @@ _UNFIT = 0.1
 # An engine is far from its file if the squares of its stray allowances sum to this. It then gets wider ones.
 _STRAY, _STRAINED, _WIDE = 3.0, 30.0, 5.0
 _ALIGNED = 0.05  # s
+_FAR = (
+    "From the start this engine differs from its model by more than units do, and no one fault explains it. "
+    "Calibrate the engine's file, or give good firings of this unit."
+)
 Lessons = tuple[Belief | None, list[Curve]]
 
 
@@ -46,6 +52,45 @@ class Diagnoser:
         self._lessons: dict[tuple, tuple[Belief | None, list[tuple[float, Curve]]]] = {}
 
     def diagnose(self, run: Run, exclude: Collection[str] = ()) -> Diagnosis:
+        try:
+            diagnosis = self._diagnose(run, exclude)
+        except SolveError as error:
+            if hint := self._gauge_hint(run, exclude):
+                raise SolveError(f"{error} {hint}") from error
+            raise
+        if _could_be_offsets(diagnosis.hypotheses[0]) and (hint := self._gauge_hint(run, exclude)):
+            return replace(diagnosis, notes=(*(note for note in diagnosis.notes if note != _FAR), hint))
+        return diagnosis
+
+    def _as_gauge(self, run: Run) -> dict[str, Channel]:
+        """The model's pressures that are not known to be gauge or absolute, as gauge."""
+        paired, _ = pair_channels(self.engine, run, self._preparation.inputs, self._preparation.match)
+        return {
+            name: gauge
+            for path, name in paired.items()
+            if run[name].gauge is None and not gauge_zero(self.engine, path, run[name])
+            if gauge_zero(self.engine, path, gauge := replace(run[name], gauge=True))
+        }
+
+    def _gauge_hint(self, run: Run, exclude: Collection[str]) -> str | None:
+        """Advice to declare pressures as gauge, if a diagnosis then explains the log."""
+        if not (undeclared := self._as_gauge(run)):
+            return None
+        run, *good = (replace(x, channels={**x.channels, **self._as_gauge(x)}) for x in (run, *self._good))
+        other = Diagnoser(self.engine, good, inputs=self._preparation.inputs, match=self._preparation.match)
+        try:
+            best = other._diagnose(run, exclude).hypotheses[0]
+        except (InputError, SolveError):
+            return None
+        if _could_be_offsets(best):
+            return None
+        return (
+            f"Its pressures may be gauge, but were taken as absolute: {', '.join(undeclared)}. With the "
+            f"ambient pressure added, the answer is {best.fault}. Give each `gauge = true` in a channel map "
+            "(--channels), or a unit such as barg or psig."
+        )
+
+    def _diagnose(self, run: Run, exclude: Collection[str]) -> Diagnosis:
         with at(run.name):
             plain, *others = self._preparation.observe(run)
         found = self._search(plain, run, exclude)
@@ -102,12 +147,15 @@ def _notes(observation: Observation, found: Search, is_far: bool) -> Iterator[st
     if observation.overrun:
         yield f"The burn's length is not the file's: the shutdown is moved by {observation.overrun:+.2f} s."
     if is_far:
-        yield (
-            "From the start this engine differs from its model by more than units do, and no one fault "
-            "explains it. Calibrate the engine's file, or give good firings of this unit."
-        )
+        yield _FAR
     if found.at_once:
         yield f"{' and '.join(found.at_once)} would explain it, if they came at the same moment."
+
+
+def _could_be_offsets(best: Hypothesis) -> bool:
+    """Whether it is no answer, or blames something that was there all along."""
+    faults = [h for h in (best, best.second) if h and h.kind != "none"]
+    return any(h.kind == "unknown" or h.onset is None for h in faults)
 
 
 def _require_alike(good: Observation, suspect: Observation) -> None:

@@ -19,7 +19,7 @@ from lrejax.telemetry.run import Channel, Run
 
 FEWEST_SAMPLES = 20
 # Shares of a design value.
-_QUIETEST, _SILENT, _LEAP = 1e-4, 0.05, 0.5
+_QUIETEST, SILENT, _LEAP = 1e-4, 0.05, 0.5
 _VALVE_TIME, _IDLE = 0.25, 0.5  # s
 
 
@@ -67,11 +67,6 @@ class Observation:
             span=(max(self.span[0] - origin, earliest), min(self.span[1] - origin, latest)),
             origin=origin,
         )
-
-
-def scale(sensor: Sensor) -> float:
-    """What a sensor's faults and errors are shares of."""
-    return abs(sensor.design_value) or (sensor.high if math.isfinite(sensor.high) else 1.0)
 
 
 def sensor_on(engine: Engine, path: str) -> Sensor:
@@ -142,11 +137,11 @@ def _signal(
     if cleaned.channel is None or np.isfinite(cleaned.channel.values).sum() < FEWEST_SAMPLES:
         return None, list(cleaned.faults)
     time, values = series(engine, path, Run.from_channels("", [cleaned.channel]), channel.name)
-    margin, running = 1e-6 * scale(sensor), (time >= burn[0]) & (time <= burn[1])
+    margin, running = 1e-6 * sensor.scale, (time >= burn[0]) & (time <= burn[1])
     limited = (
         (values <= sensor.low + margin) | (values >= sensor.high - margin) | np.isin(time, cleaned.clipped)
     )
-    values = values / scale(sensor)
+    values = values / sensor.scale
     loud = values[running & ~limited]
     noise = max(noise_of(loud if loud.size >= FEWEST_SAMPLES else values), _QUIETEST)
     lone, spikes = spikes_of(sensor.name, time, values, noise, running)
@@ -185,7 +180,7 @@ def observe(
     found = {path: _signal(engine, path, channel, recorded, burn) for path, channel in channels.items()}
     signals = [signal for signal, _ in found.values() if signal]
     powers = [signal for signal in signals if signal.sensor.path == lead or _shows_power(signal)]
-    silent = [signal for signal in powers if np.abs(signal.values).max() < _SILENT]
+    silent = [signal for signal in powers if np.abs(signal.values).max() < SILENT]
     if not signals or len(silent) == len(powers) > 0:
         raise InputError(f"{engine.name} does not fire in it, or its channels have the wrong units.")
     # Thrust or one flow alone cannot be missing from an engine that burns, so its sensor is disconnected.
@@ -200,7 +195,7 @@ def observe(
         notes.append(f"Left out as dead, disconnected or too short: {', '.join(dead)}.")
     if unused := [name for name in run.channels if name not in case.channels.values()]:
         notes.append(f"Not matched to the model, and so not used: {', '.join(unused)}.")
-    starts = case.ignition is not None or sum(abs(s.values[0]) < _SILENT for s in powers) >= min(
+    starts = case.ignition is not None or sum(abs(s.values[0]) < SILENT for s in powers) >= min(
         2, len(powers) or 1
     )
     return Observation(

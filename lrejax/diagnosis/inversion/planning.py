@@ -10,7 +10,7 @@ from lrejax.calibration.matching import paths_by_role
 from lrejax.components import Ambient, Leak
 from lrejax.diagnosis.inversion.allowances import Allowances
 from lrejax.diagnosis.inversion.bins import Bins
-from lrejax.diagnosis.inversion.observation import Observation, Signal, scale, sensor_on
+from lrejax.diagnosis.inversion.observation import SILENT, Observation, Signal, sensor_on
 from lrejax.diagnosis.inversion.refitting import OWN_ERROR
 from lrejax.diagnosis.inversion.scatter import scatter
 from lrejax.diagnosis.inversion.signatures import Library, linearise, searched_faults, size_range
@@ -27,6 +27,8 @@ SEEN, APART = 6.0, 3.0
 # Faults are run at these sizes, and compared at the middle one.
 SIZES = (0.01, 0.03, 0.1, 0.3, 0.6)
 _MIDDLE, _WANDER, _MOST_ADVICE = 2, 1e-4, 5
+# One propellant alone can raise a chamber's pressure, but leaves it under this share of its temperature.
+_COLD = 1 / 3
 _MEASURABLE = ("pressure", "temperature", "flow", "speed", "position", "thrust")
 
 
@@ -82,9 +84,25 @@ def _even_bins(twin: Twin, times: np.ndarray) -> Bins:
     signals = []
     for sensor in twin.sensors:
         own = times[:: max(1, round(1 / (np.median(np.diff(times)) * sensor.rate))) if sensor.rate else 1]
-        noise = max(sensor.noise / scale(sensor), _WANDER)
+        noise = max(sensor.noise / sensor.scale, _WANDER)
         signals.append(Signal(sensor, sensor.name, own, np.zeros(own.size), noise, own[:0]))
     return Bins(Observation(twin.start, tuple(signals), 0, {}, (), (), (times[0], times[-1])))
+
+
+def _require_burn(twin: Twin, readings: np.ndarray) -> None:
+    engine, point = twin.engine, twin.engine.design.point
+    peaks = {sensor.path: row.max() for sensor, row in zip(twin.sensors, readings, strict=True)}
+    chamber = paths_by_role(engine).get(roles.CHAMBER_PRESSURE, "").removesuffix(".pressure")
+    pressure, temperature = f"{chamber}.pressure", f"{chamber}.temperature"
+    if not {pressure, temperature} <= peaks.keys():
+        return
+    is_idle = peaks[pressure] - engine["ambient.pressure"] < SILENT * point[pressure]
+    if is_idle or peaks[temperature] < _COLD * point[temperature]:
+        raise InputError(
+            f"{engine.name} never lights in this firing: {chamber} reaches {peaks[pressure] / 1e5:.3g} bar "
+            f"and {peaks[temperature]:.0f} K, where it runs at {point[pressure] / 1e5:.3g} bar and "
+            f"{point[temperature]:.0f} K. Check its schedules and settings, or use --running."
+        )
 
 
 def _information(twin: Twin, library: Library, bins: Bins, onset: float | None) -> tuple[float, np.ndarray]:
@@ -96,6 +114,7 @@ def _information(twin: Twin, library: Library, bins: Bins, onset: float | None) 
     allowances = Allowances(twin.engine, twin.sensors, ())
     linear = linearise(twin, allowances, {}, bins.observation.span, np.zeros(allowances.simulated))
     readings = bins.average(linear.times, linear.readings[None])[0]
+    _require_burn(twin, linear.readings)
     if onset is None:
         paths, roled = [sensor.path for sensor in twin.sensors], paths_by_role(twin.engine)
         lead = readings[paths.index(path) if (path := roled.get(roles.CHAMBER_PRESSURE, "")) in paths else 0]

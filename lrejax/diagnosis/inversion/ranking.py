@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 
 from lrejax.diagnosis.hypothesis import NONE, UNKNOWN, Hypothesis
 from lrejax.diagnosis.inversion.covariance import inner
+from lrejax.diagnosis.inversion.development import Development
 from lrejax.diagnosis.inversion.refitting import Fit
 from lrejax.diagnosis.inversion.search import Search
 from lrejax.diagnosis.inversion.signatures import size_range
@@ -19,6 +20,8 @@ _ALIKE, GROUP_ODDS = 0.7, 20
 _SIZE_ERROR = (0.015, 0.15)
 # A late command is not told from the usual scatter of the others to better than this (s).
 _DELAY_ERROR = 0.012
+# A fault is told as it was fitted, unless the best one's course makes it this many times as likely.
+_RAISED = 3.0
 _RINGING = 0.3  # s
 _NINETY, _LEAST_SHOWN = 1.645, 1e-3
 
@@ -30,7 +33,7 @@ def _fault(fit: Fit, place: int, probability: float, origin: float) -> Hypothesi
     model_error = _DELAY_ERROR if fault.path.endswith(".delay") else model_error
     error = _NINETY * float(np.linalg.norm([fit.errors[place, "size"], spreads[0], model_error]))
     low, size, high = np.clip([size - error, size, size + error], *size_range(fault)).tolist()
-    if fault.kind == "sensor" and ramp > SUDDEN:
+    if name.endswith(".bias") and ramp > SUDDEN:
         name = f"{name.removesuffix('.bias')}.drift"
     hypothesis = Hypothesis(
         name, "sensor" if fault.kind == "sensor" else "hardware", probability, size, (low, high)
@@ -53,19 +56,37 @@ def _hypothesis(fit: Fit, probability: float, origin: float) -> Hypothesis:
     return replace(first, second=others[0]) if others else first
 
 
+def _chances(search: Search, total: float) -> list[tuple[Fit, float]]:
+    """The courses of one fault are one hypothesis, told by the likeliest of them.
+
+    The best fault shares its chance with those that could have grown as it did, and none gets more than it.
+    """
+    courses: dict[frozenset[str], list[Fit]] = {}
+    for fit in sorted(search.odds, key=lambda fit: -search.odds[fit]):
+        courses.setdefault(frozenset(suspect.name for suspect in fit.suspects), []).append(fit)
+    (_, most), *rest = (
+        (fits, float(sum(np.exp(search.odds[fit] - total) for fit in fits))) for fits in courses.values()
+    )
+    best, development = search.best, Development(search.baseline, search.best)
+    sharing, others, pool = [(best, most)], [], most
+    for fits, chance in rest:
+        fit, rival = next(((x, rival) for x in fits if (rival := development.rival(x))), (fits[0], None))
+        if rival is None:
+            others.append((fit, chance))
+            continue
+        odds = search.odds[fit] - fit.evidence + rival.evidence - search.odds[best]
+        claim = most * float(np.exp(min(odds, 0)))
+        sharing.append((rival if claim > _RAISED * chance else fits[0], max(claim, chance)))
+        pool += chance
+    claimed = sum(claim for _, claim in sharing) or 1.0
+    return [(fit, pool * claim / claimed) for fit, claim in sharing] + others
+
+
 def rank(search: Search) -> tuple[Hypothesis, ...]:
     """Best first, down to one chance in a thousand."""
-    origin, total = (
-        search.baseline.bins.observation.origin,
-        logsumexp([*search.odds.values(), search.unknown]),
-    )
-    # The courses of one fault are one hypothesis, told by the likeliest of them.
-    by_faults: dict[frozenset[str], tuple[Fit, float]] = {}
-    for fit in sorted(search.odds, key=lambda fit: -search.odds[fit]):
-        key = frozenset(suspect.name for suspect in fit.suspects)
-        likeliest, probability = by_faults.get(key, (fit, 0.0))
-        by_faults[key] = (likeliest, probability + float(np.exp(search.odds[fit] - total)))
-    waiting = sorted(by_faults.values(), key=lambda pair: -pair[1])
+    origin = search.baseline.bins.observation.origin
+    total = float(logsumexp([*search.odds.values(), search.unknown]))
+    waiting = sorted(_chances(search, total), key=lambda pair: -pair[1])
 
     onset, error = search.leftover.onset + origin, _NINETY * search.leftover.spread
     chance = float(np.exp(search.unknown - total))

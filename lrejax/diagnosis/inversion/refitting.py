@@ -218,10 +218,10 @@ def rescattered(baseline: Baseline, best: Explanation) -> Baseline:
     return baseline.rescattered(tight.misfit(fit.residual), [*onsets, missed.onset], fit.effect)
 
 
-def leftover(baseline: Baseline, fit: Fit) -> Event:
-    """What departs from this explanation, beyond generous errors of its own."""
+def leftover(baseline: Baseline, fit: Fit, freedoms: np.ndarray) -> Event:
+    """What departs from this explanation, beyond generous errors of its own and these patterns."""
     residual = baseline.residual(fit.explanation.readings, fit.explanation.point)
-    covariance = baseline.covariance.plus(_LENIENCE * fit.patterns)
+    covariance = baseline.covariance.plus(np.concatenate([_LENIENCE * fit.patterns, freedoms]))
     if all(suspect.fault.kind == "sensor" for suspect in fit.suspects):
         return find_event(baseline.bins, covariance, residual, baseline.power)
     coupled = _usual(fit.effect) * baseline.slopes[: baseline.allowances.simulated]
@@ -235,15 +235,22 @@ def course(suspects: Iterable[Suspect]) -> frozenset:
     return frozenset((s.name, s.onset == ALWAYS, s.ramp == SUDDEN) for s in suspects)
 
 
+def _reweighed(
+    baseline: Baseline, leader: Explanation, explanations: Iterable[Explanation]
+) -> tuple[Baseline, list[Fit]]:
+    """With the scatter that the leader leaves, and best first."""
+    baseline = rescattered(baseline, leader)
+    return baseline, sorted((weigh(baseline, x) for x in explanations), key=lambda fit: -fit.evidence)
+
+
 def refit(baseline: Baseline, explanations: Sequence[Explanation]) -> tuple[Baseline, list[Explanation]]:
     """The best few after Gauss-Newton steps. A step at which the model fails is shortened."""
     strides = dict.fromkeys(explanations, 1.0)
+    leader = max(strides, key=lambda explanation: weigh(baseline, explanation).evidence)
     for done in range(_MOST_ROUNDS + 1):
-        best = max(strides, key=lambda explanation: weigh(baseline, explanation).evidence)
-        baseline = rescattered(baseline, best)
-        fits = sorted(
-            (weigh(baseline, explanation) for explanation in strides), key=lambda fit: -fit.evidence
-        )
+        baseline, fits = _reweighed(baseline, leader, strides)
+        if next(fit for fit in fits if fit.explanation is leader).evidence < fits[0].evidence - _CLOSE:
+            baseline, fits = _reweighed(baseline, fits[0].explanation, strides)
         courses = {course(fit.suspects): fit for fit in reversed(fits)}
         fits = [fit for fit in fits if courses[course(fit.suspects)] is fit][:_KEPT]
         close = [fit for fit in fits if fit.evidence > fits[0].evidence - _CLOSE]
@@ -254,4 +261,5 @@ def refit(baseline: Baseline, explanations: Sequence[Explanation]) -> tuple[Base
             after or fit.explanation: 1.0 if after else strides[fit.explanation] / 3
             for fit, after in zip(fits, stepped, strict=True)
         }
+        leader = next(iter(strides))
     return baseline, [fit.explanation for fit in fits]

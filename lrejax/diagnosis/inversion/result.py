@@ -8,7 +8,6 @@ import numpy as np
 
 from lrejax.diagnosis.hypothesis import Hypothesis
 from lrejax.diagnosis.inversion.covariance import combined
-from lrejax.diagnosis.inversion.observation import scale
 from lrejax.diagnosis.inversion.scatter import unsteadiness
 from lrejax.diagnosis.inversion.search import Search
 from lrejax.engine.engine import Engine
@@ -57,7 +56,7 @@ class Diagnosis:
         )
         suspects = tuple(lead.suspect for lead in best.explanation.leads) if search.is_explained else ()
         curves = baseline.twin(bins.times, [allowances.trial(point), allowances.trial(point, suspects)])
-        scales = np.array([scale(sensor) for sensor in bins.observation.sensors])[:, None]
+        scales = np.array([sensor.scale for sensor in bins.observation.sensors])[:, None]
         rest = baseline.habit + combined(tuned[: point.size] - point, baseline.slopes[: point.size])
         rest = np.array([np.interp(bins.times, bins.centres, row) for row in rest])
         sound, faulty = (
@@ -89,7 +88,7 @@ class Diagnosis:
         for signal, error in zip(bins.observation.signals, errors, strict=True):
             kept, overlay = bins.place(signal.time) >= 0, overlays[signal.channel]
             time = signal.time[kept] + bins.observation.origin
-            model = np.interp(time, overlay.time, overlay.sound) / scale(signal.sensor)
+            model = np.interp(time, overlay.time, overlay.sound) / signal.sensor.scale
             spread = np.interp(signal.time[kept], bins.centres, error)
             channels.append(
                 Channel(f"{signal.channel} residual", time, (signal.values[kept] - model) / spread)

@@ -12,7 +12,7 @@ WANDERS = np.logspace(-4.5, -1, 8)
 _MEMORY = 1 / 3
 # It is wrong in a fault's effect by a share that changes slowly, and by more in how it settles within 1 s.
 _COURSE_ERROR, _COURSE_MEMORY = 0.01, 0.1
-_SETTLING_ERROR, _SETTLING = 0.07, 1.0
+_SETTLING_ERROR, SETTLING = 0.07, 1.0
 
 
 def unsteadiness(readings: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ def _variances(bins: Bins, noise: np.ndarray, readings: np.ndarray) -> np.ndarra
 def _unsettled(bins: Bins, effect: np.ndarray, running: np.ndarray) -> np.ndarray:
     """How much of a fault's transient is still to come in each bin, with a share of the other channels'."""
     ahead = bins.centres - bins.centres[:, None]
-    soon = (ahead >= 0) & (ahead <= _SETTLING) & running & running[:, None]
+    soon = (ahead >= 0) & (ahead <= SETTLING) & running & running[:, None]
     coming = np.max(np.abs(effect[:, None] - effect[:, :, None]) * soon, axis=2)
     begun = np.maximum.accumulate(np.abs(effect).max(axis=0)) > 0.02 * np.abs(effect).max()
     return begun * (coming + 0.1 * np.sqrt(np.mean(coming**2, axis=0)))
@@ -49,7 +49,7 @@ def scatter(
     lead = np.abs(readings - effect)[bins.observation.lead]
     errors = (
         (_COURSE_ERROR * effect, _COURSE_MEMORY),
-        (_SETTLING_ERROR * _unsettled(bins, effect, lead > 0.8 * lead.max()), _SETTLING / 4 / bins.duration),
+        (_SETTLING_ERROR * _unsettled(bins, effect, lead > 0.8 * lead.max()), SETTLING / 4 / bins.duration),
     )
     for error, memory in errors:
         blocks += error[:, :, None] * error[:, None] * wander(bins, memory)

@@ -15,6 +15,7 @@ from lrejax.diagnosis.inversion.twin import ALWAYS, SUDDEN, Suspect
 COURSES = {"always": 0.25, "sudden": 0.55, "gradual": 0.2}
 # Sizes are about as likely in one decade as in the next, down to this one.
 _SMALL = 0.01
+_THROTTLED = 0.15
 _GRADUAL_ONSETS, _RAMPS = 24, (0.1, 0.2, 0.35, 0.6, 1.0)
 
 
@@ -64,6 +65,9 @@ def screen(baseline: Baseline, library: Library, covariance: Covariance, residua
     strengths -= shared @ shared.swapaxes(1, 2)
     low, high = np.array([size_range(library[name]) for name in names]).T[..., None]
 
+    # A delay has no ramp. At one power, a sensor that changes gradually drifts, whatever the cause.
+    rampless = (".delay",) if np.ptp(baseline.power) > _THROTTLED else (".delay", ".gain")
+
     leads: dict[tuple[str, str], Lead] = {}
     for course, (onsets, ramps, chances) in _courses(bins).items():
         sudden = course == "sudden"
@@ -75,8 +79,7 @@ def screen(baseline: Baseline, library: Library, covariance: Covariance, residua
         totals = logsumexp(weighted, axis=1)
         posteriors = np.exp(weighted - totals[:, None])
         for row, name in enumerate(names):
-            # A sensor that changes gradually drifts, whatever the cause, and a delay has no ramp.
-            if course == "gradual" and library[name].path.endswith((".gain", ".delay")):
+            if course == "gradual" and library[name].path.endswith(rampless):
                 continue
             if (name, course) in leads and leads[name, course].gain >= totals[row]:
                 continue

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lrejax.diagnosis.inversion.baseline import CERTAIN, Baseline
+from lrejax.diagnosis.inversion.development import Development
 from lrejax.diagnosis.inversion.events import Event, find_event
 from lrejax.diagnosis.inversion.refitting import (
     Explanation,
@@ -104,7 +105,8 @@ def _late_commands(baseline: Baseline, library: Library) -> list[Lead]:
 def _concluded(baseline: Baseline, explanations: list[Explanation], priors: dict[str, float]) -> Search:
     fits = [weigh(baseline, explanation) for explanation in explanations]
     odds = {fit: fit.evidence + sum(priors[suspect.name] for suspect in fit.suspects) for fit in fits}
-    return Search(baseline, odds, leftover(baseline, max(odds, key=odds.__getitem__)))
+    best = max(odds, key=odds.__getitem__)
+    return Search(baseline, odds, leftover(baseline, best, Development(baseline, best).patterns(best)))
 
 
 def _partners(baseline: Baseline, library: Library, fit: Fit) -> list[Lead]:

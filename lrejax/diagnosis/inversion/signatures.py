@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from lrejax.diagnosis.inversion.allowances import Allowances
-from lrejax.diagnosis.inversion.observation import scale
 from lrejax.diagnosis.inversion.twin import ALWAYS, POINTS, SUDDEN, Suspect, Twin
 from lrejax.engine.fault_library import SENSOR_MODES, NamedFault, fault_library
 from lrejax.errors import InputError, SolveError, unknown_name
@@ -23,7 +22,7 @@ def searched_faults(twin: Twin, excluded: Collection[str] = ()) -> dict[str, Nam
     for sensor in twin.sensors:
         for mode in ("bias", "gain"):
             quantity, is_offset, meaning, _ = SENSOR_MODES[mode]
-            path, size = f"{sensor.name}.sensor.{quantity}", scale(sensor) if is_offset else 1.0
+            path, size = f"{sensor.name}.sensor.{quantity}", sensor.scale if is_offset else 1.0
             library[f"{sensor.name}.{mode}"] = NamedFault(path, 0.0, size, meaning, "sensor")
     for name in set(excluded) - whole.keys() - library.keys():
         raise unknown_name("fault", name, whole)

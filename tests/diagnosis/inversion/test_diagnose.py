@@ -7,8 +7,10 @@ import json
 import jax
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import lrejax
+from lrejax.cli import app, options
 from lrejax.telemetry.export import write_table
 
 ENGINE = lrejax.load_engine("pressure_fed")
@@ -16,14 +18,24 @@ UNIT = ENGINE.set(
     {"ox_injector.area": "3.3 mm^2", "fuel_injector.area": "1.17 mm^2", "chamber.efficiency": 0.9}
     | {"nozzle.throat_area": "224 mm^2", "chamber.wall_conductance": "0.25 W/K", "ox_valve.delay": "6 ms"}
 )
-NOTHING = ("ox_line.blockage", 0.0, 0.0)
+FEW = ("chamber.pressure", "ox_tank.pressure", "fuel_tank.pressure")
+DIAGNOSER = lrejax.Diagnoser(ENGINE)
 
 
-def fire(*faults, seed=0, tank=(1, 1, 1, 1), unit=UNIT, **shape):
-    """`tank` throttles the engine, by its oxidiser's pressure."""
-    made = [lrejax.named_fault(ENGINE, *fault, **shape) for fault in (*faults, NOTHING, NOTHING)[:2]]
-    firing = lrejax.simulate(unit.schedule("ox_tank.pressure", [1.5, 2, 2.8, 3.3], tank), faults=made)
-    return lrejax.measure(ENGINE, firing, key=jax.random.key(seed))
+def simulate(*faults, tank=(1, 1, 1, 1), unit=UNIT):
+    """`tank` throttles the engine, by its oxidiser's pressure. All firings share one compilation."""
+    faults = [*faults, *[lrejax.named_fault(ENGINE, "ox_line.blockage", 0.0, 0.0)] * 2][:2]
+    return lrejax.simulate(unit.schedule("ox_tank.pressure", [1.5, 2, 2.8, 3.3], tank), faults=faults)
+
+
+def fire(*faults, seed=0, **options):
+    """A fault is its name, size and onset, and perhaps its ramp."""
+    made = [lrejax.named_fault(ENGINE, *x[:3], **dict(zip(["ramp"], x[3:], strict=False))) for x in faults]
+    return lrejax.measure(ENGINE, simulate(*made, **options), key=jax.random.key(seed))
+
+
+def best_for(run, exclude=()):
+    return DIAGNOSER.diagnose(run, exclude).hypotheses[0]
 
 
 def changed(run, name, change):
@@ -46,7 +58,7 @@ def group(hypothesis):
     ],
 )
 def test_it_names_the_fault_its_size_and_its_onset(fault, size, kind):
-    best = lrejax.diagnose(fire((fault, size, 2.3)), ENGINE).hypotheses[0]
+    best = best_for(fire((fault, size, 2.3)))
     found = group(best)[fault]
     assert (best.kind, best.second) == (kind, None)
     assert best.probability > 0.9
@@ -58,7 +70,7 @@ def test_it_names_the_fault_its_size_and_its_onset(fault, size, kind):
 def test_a_sound_firing_has_no_fault_even_when_throttled_and_on_another_clock():
     run = fire(tank=(1, 0.8, 0.8, 1))
     later = [dataclasses.replace(channel, time=channel.time + 2651) for channel in run.channels.values()]
-    assert lrejax.diagnose(lrejax.Run.from_channels("later", later), ENGINE).hypotheses[0].kind == "none"
+    assert best_for(lrejax.Run.from_channels("later", later)).kind == "none"
 
 
 @pytest.mark.parametrize("change", [-1.2, -0.1, 0.3])
@@ -66,7 +78,7 @@ def test_a_burn_of_another_length_is_no_fault(change):
     unit = UNIT
     for path, (times, factors) in ENGINE.schedules.items():
         unit = unit.schedule(path, times + change * (times > 3), factors)
-    assert lrejax.diagnose(fire(unit=unit), ENGINE).hypotheses[0].kind == "none"
+    assert best_for(fire(unit=unit)).kind == "none"
 
 
 def idle_ends(run):
@@ -108,30 +120,56 @@ MESSES = {
 
 @pytest.mark.parametrize("mess", MESSES)
 def test_a_messy_log_of_a_sound_engine_has_no_fault(mess):
-    assert lrejax.diagnose(MESSES[mess](fire(tank=(1, 0.8, 0.8, 1))), ENGINE).hypotheses[0].kind == "none"
+    assert best_for(MESSES[mess](fire(tank=(1, 0.8, 0.8, 1)))).kind == "none"
 
 
 def test_slow_erosion_is_told_as_a_ramp():
-    best = lrejax.diagnose(fire(("nozzle.throat_erosion", 0.15, 1.5), ramp=2.0), ENGINE).hypotheses[0]
+    best = best_for(fire(("nozzle.throat_erosion", 0.15, 1.5, 2.0)))
     assert best.fault == "nozzle.throat_erosion"
     assert (best.size, best.onset, best.ramp) == pytest.approx((0.15, 1.5, 2.0), rel=0.12)
 
 
 def test_faults_that_the_sensors_cannot_tell_apart_are_one_group():
-    best = lrejax.diagnose(fire(("ox_valve.blockage", 0.15, 2.0)), ENGINE).hypotheses[0]
+    best = best_for(fire(("ox_valve.blockage", 0.15, 2.0)))
     assert {"ox_valve.blockage", "ox_line.blockage"} <= group(best).keys()
+
+
+def test_one_pressure_cannot_tell_faults_apart_by_how_they_grow():
+    fault = "ox_injector.blockage"
+    run = fire((fault, 0.15, 2.0, 0.03), (fault, 0.08, 2.03, 0.15))
+    best = best_for(lrejax.Run.from_channels("few", [run[name] for name in FEW]))
+    assert {"nozzle.throat_erosion", "chamber.poor_combustion", "ox_injector.blockage"} <= group(best).keys()
+    assert "chamber.pressure.drift" not in group(best), "the reading returns to ambient"
+    assert best.probability > 0.8
+    assert list(group(best_for(run))) == [fault], "the other sensors single it out"
+
+
+def test_a_gain_that_drifts_is_not_blamed_on_the_hardware():
+    best = best_for(fire(("chamber.pressure.gain", -0.2, 1.5, 2.0)))
+    assert (best.fault, best.second) == ("chamber.pressure.gain", None)
+    assert (best.size, best.ramp) == pytest.approx((-0.2, 2.0), rel=0.15)
+
+
+def test_undeclared_gauge_pressures_are_named_with_the_remedy():
+    channels = [
+        dataclasses.replace(channel, values=channel.values - 101325, gauge=None)
+        for channel in fire().channels.values()
+        if channel.name in FEW
+    ]
+    hint = DIAGNOSER.diagnose(lrejax.Run.from_channels("gauge", channels)).notes[-1]
+    assert all(words in hint for words in (*FEW, "the answer is none", "gauge = true"))
 
 
 def test_a_fault_that_is_not_in_the_library_is_unknown():
     run = fire(("nozzle.throat_erosion", 0.15, 2.0))
-    best = lrejax.diagnose(run, ENGINE, exclude=["nozzle.throat_erosion"]).hypotheses[0]
+    best = best_for(run, ["nozzle.throat_erosion"])
     assert best.kind == "unknown"
     assert best.onset == pytest.approx(2.0, abs=0.1)
 
 
 def test_two_faults_are_a_pair():
     faults = ("fuel_injector.blockage", 0.15, 1.8), ("nozzle.throat_erosion", 0.08, 3.0)
-    best = lrejax.diagnose(fire(*faults), ENGINE).hypotheses[0]
+    best = best_for(fire(*faults))
     pair = sorted((best, best.second), key=lambda hypothesis: hypothesis.onset)
     assert [
         (h.fault, pytest.approx(h.size, rel=0.15), pytest.approx(h.onset, abs=0.06)) for h in pair
@@ -149,22 +187,21 @@ def test_good_firings_reveal_a_fault_that_was_there_from_the_start():
 
 @pytest.mark.parametrize(("mode", "size"), [("freeze", 1.0), ("dropout", 0.2), ("spikes", 0.1)])
 def test_glitches_are_sensor_faults(mode, size):
-    best = lrejax.diagnose(fire((f"thrust.{mode}", size, 1.2), seed=3), ENGINE).hypotheses[0]
+    best = best_for(fire((f"thrust.{mode}", size, 1.2), seed=3))
     assert (best.fault, best.kind) == (f"thrust.{mode}", "sensor")
     assert best.size == pytest.approx(size, rel=0.25)
 
 
 def test_the_residuals_hide_throttling_from_a_detector_but_not_a_fault():
-    diagnoser = lrejax.Diagnoser(ENGINE)
     good = [fire(seed=seed) for seed in range(5)]
     throttled, faulty = (
         fire(seed=8, tank=(1, 0.8, 0.8, 1)),
         fire(("fuel_injector.blockage", 0.1, 2.5), seed=9),
     )
     assert lrejax.fit(good).check(throttled).findings
-    detector = lrejax.fit([diagnoser.diagnose(run).residuals for run in good])
-    assert not detector.check(diagnoser.diagnose(throttled).residuals).findings
-    assert detector.check(diagnoser.diagnose(faulty).residuals).findings[0].start == pytest.approx(
+    detector = lrejax.fit([DIAGNOSER.diagnose(run).residuals for run in good])
+    assert not detector.check(DIAGNOSER.diagnose(throttled).residuals).findings
+    assert detector.check(DIAGNOSER.diagnose(faulty).residuals).findings[0].start == pytest.approx(
         2.5, abs=0.15
     )
 
@@ -201,32 +238,45 @@ def test_logs_that_cannot_be_diagnosed_say_why():
         lrejax.diagnose(run, ENGINE)
 
 
-def test_the_command_diagnoses_a_saved_log_and_reports(cli, tmp_path):
+def test_the_command_diagnoses_a_saved_log_and_reports(monkeypatch, tmp_path):
+    # In a process of its own it would compile the engine again, for another number of devices.
+    monkeypatch.setattr(options, "prepare_for_command", lambda: None)
+
+    def cli(*arguments):
+        return CliRunner().invoke(app, list(map(str, arguments)))
+
     log, report, residuals = (tmp_path / name for name in ("<b>hot.csv", "report.html", "residuals.csv"))
     write_table(fire(("ox_injector.blockage", 0.12, 2.3)), log)
     done = cli(
         "diagnose", log, "--engine", "pressure_fed", "--report", report, "--residuals", residuals, "--json"
     )
     best = json.loads(done.stdout)["hypotheses"][0]
-    assert done.returncode == 1
+    assert done.exit_code == 1
     assert (best["fault"], best["kind"]) == ("ox_injector.blockage", "hardware")
     assert "Marked: ox_injector." in report.read_text()
     assert "<b>hot" not in report.read_text()
     assert lrejax.read(residuals)["ox_line.flow residual"].values[-70:-55].mean() < -5
-    assert "one of the inputs" in cli("diagnose", log, "--engine", "pressure_fed", "--report", log).stderr
-    assert "either --engine" in cli("diagnose", log).stderr
+    assert "one of the inputs" in str(
+        cli("diagnose", log, "--engine", "pressure_fed", "--report", log).exception
+    )
+    assert "either --engine" in str(cli("diagnose", log).exception)
 
 
 def test_a_plan_agrees_with_the_closed_form_for_a_step_in_noise():
     plan = lrejax.plan(ENGINE, ["thrust", "chamber.pressure"], onset=2.5)
     faults = {prospect.fault: prospect for prospect in plan.faults}
     # The nozzle's efficiency changes the thrust alone: about 165 samples before it, and 150 after.
-    point, lower = (
-        lrejax.steady(ENGINE.set({"nozzle.efficiency": x * ENGINE["nozzle.efficiency"]})) for x in (1, 0.99)
-    )
-    slope = 100 * float(1 - lower["thrust"] / point["thrust"])
+    loss = lrejax.named_fault(ENGINE, "nozzle.efficiency_loss", 0.01, 0.0)
+    sound, lower = (simulate(*faults, unit=ENGINE)["thrust"][300] for faults in ([], [loss]))
+    slope = 100 * float(1 - lower / sound)
     expected = 6 * 0.005 * np.sqrt(1 / 165 + 1 / 150) / slope
     assert faults["nozzle.efficiency_loss"].smallest == pytest.approx(expected, rel=0.2)
     assert "thrust.gain" in faults["nozzle.efficiency_loss"].look_alikes
     assert "ox_tank.pressure_loss" in faults["ox_injector.blockage"].look_alikes
     assert any("ox_injector.blockage" in advice.separates for advice in plan.advice)
+
+
+def test_a_plan_says_when_the_engine_never_lights():
+    times, factors = ENGINE.schedules["ox_valve.command"]
+    with pytest.raises(lrejax.InputError, match="never lights"):
+        lrejax.plan(ENGINE.schedule("ox_valve.command", times, 0 * factors), ["thrust", "chamber.pressure"])
