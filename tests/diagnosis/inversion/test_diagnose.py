@@ -135,8 +135,8 @@ def test_faults_that_the_sensors_cannot_tell_apart_are_one_group():
 
 
 def test_one_pressure_cannot_tell_faults_apart_by_how_they_grow():
-    fault = "ox_injector.blockage"
-    run = fire((fault, 0.15, 2.0, 0.03), (fault, 0.08, 2.03, 0.15))
+    fault = "nozzle.throat_erosion"
+    run = fire((fault, 0.3, 2.0, 0.12))  # too slow for a step, and too quick to be fitted as a ramp
     best = best_for(lrejax.Run.from_channels("few", [run[name] for name in FEW]))
     assert {"nozzle.throat_erosion", "chamber.poor_combustion", "ox_injector.blockage"} <= group(best).keys()
     assert "chamber.pressure.drift" not in group(best), "the reading returns to ambient"
