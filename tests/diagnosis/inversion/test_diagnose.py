@@ -28,10 +28,19 @@ def simulate(*faults, tank=(1, 1, 1, 1), unit=UNIT):
     return lrejax.simulate(unit.schedule("ox_tank.pressure", [1.5, 2, 2.8, 3.3], tank), faults=faults)
 
 
-def fire(*faults, seed=0, **options):
-    """A fault is its name, size and onset, and perhaps its ramp."""
+def fire(*faults, seed=0, every=10, **options):
+    """A fault is its name, size and onset, and perhaps its ramp.
+
+    The tanks keep one sample in `every`, since the model takes a step for each.
+    """
     made = [lrejax.named_fault(ENGINE, *x[:3], **dict(zip(["ramp"], x[3:], strict=False))) for x in faults]
-    return lrejax.measure(ENGINE, simulate(*made, **options), key=jax.random.key(seed))
+    run = lrejax.measure(ENGINE, simulate(*made, **options), key=jax.random.key(seed))
+    tanks = {
+        name: dataclasses.replace(channel, time=channel.time[::every], values=channel.values[::every])
+        for name, channel in run.channels.items()
+        if "tank" in name
+    }
+    return dataclasses.replace(run, channels={**run.channels, **tanks})
 
 
 def best_for(run, exclude=()):
@@ -246,7 +255,7 @@ def test_the_command_diagnoses_a_saved_log_and_reports(monkeypatch, tmp_path):
         return CliRunner().invoke(app, list(map(str, arguments)))
 
     log, report, residuals = (tmp_path / name for name in ("<b>hot.csv", "report.html", "residuals.csv"))
-    write_table(fire(("ox_injector.blockage", 0.12, 2.3)), log)
+    write_table(fire(("ox_injector.blockage", 0.12, 2.3), every=1), log)
     done = cli(
         "diagnose", log, "--engine", "pressure_fed", "--report", report, "--residuals", residuals, "--json"
     )
