@@ -90,7 +90,7 @@ class Development:
         return np.sum(counts * pattern[:, self._last], axis=1) / errors
 
     def _shows(self, fit: Fit) -> bool:
-        return self._strength > 1 and _is_one_change(fit) and self._grown(fit.explanation.slopes[0]).any()
+        return self._strength > 1 and _is_one_change(fit) and any(self._grown(fit.explanation.slopes[0]))
 
     def _reach(self, fit: Fit) -> float:
         """The change in its size that would do as much as the best fault does."""
