@@ -78,6 +78,7 @@ PAGES = {
     ],
     "diagnosis": [
         "benchmarks/real_firings.py diagnose",
+        "benchmarks/diagnosis_few.py",
         *(f"benchmarks/diagnosis.py {name}" for name in ("gas_generator", "ssme")),
     ],
 }
