@@ -79,9 +79,12 @@ def _measure(signal: Channel, frequency: float, first: int, last: int) -> Tone |
     frequency = _frequency(values[first:last], frequency)
     notch = np.convolve([1, -1], [1, -2 * np.cos(2 * np.pi * frequency), 1])
     noise = robust_spread(np.convolve(values[first:last], notch, "valid")) / np.linalg.norm(notch)
-    rough = _envelope(values, frequency, max(4, round(3 / frequency)))[first:last]
+    # Near half the sampling rate, the tone beats with its own alias.
+    shortest = min(round(3 / min(frequency, max(0.5 - frequency, 0.02))), (last - first) // 2)
+    # The window that found the tone may be several times as long as the tone.
+    rough = np.quantile(_envelope(values, frequency, shortest)[first:last], 0.85)
     # A weak tone needs a longer average, to keep the noise in its envelope small beside it.
-    length = int(np.clip((15 * noise / np.median(rough)) ** 2, max(4, 3 / frequency), (last - first) / 2))
+    length = int(np.clip((15 * noise / rough) ** 2, shortest, (last - first) / 2))
     envelope = _envelope(values, frequency, length)
     # Ignition, like any step, leaves a brief ring in the envelope, which must not be taken for its crest.
     lasting = np.minimum(envelope, ndimage.median_filter(envelope, 3 * length | 1, mode="constant"))

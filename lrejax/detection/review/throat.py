@@ -1,9 +1,11 @@
 """Thrust over chamber pressure, which measures the throat: F = C·At·pc − pa·Ae."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lrejax.detection.review.burns import Pulse
-from lrejax.detection.review.trace import between
+from lrejax.detection.review.trace import between, despiked
 from lrejax.telemetry.finding import Finding, Severity
 from lrejax.telemetry.run import Channel
 from lrejax.telemetry.signals import robust_spread
@@ -19,6 +21,17 @@ def _block_means(channel: Channel, edges: np.ndarray) -> np.ndarray:
     return np.histogram(channel.time, edges, weights=channel.values)[0] / np.where(counts, counts, np.nan)
 
 
+def _pressure(pulse: Pulse, window: tuple[float, float]) -> Channel:
+    """Above its zero and without rare spikes. The median that removes those would bias a fast oscillation."""
+    raw = between(pulse.source, *window)
+    if not raw.time.size:
+        return raw
+    median = despiked(raw).values
+    limit = np.quantile(np.abs(raw.values - median), 0.95, method="lower")
+    rise = np.clip(raw.values, median - limit, median + limit) - pulse.zero
+    return replace(raw, values=rise * np.sign(rise.sum()))  # a sensor may be wired backward
+
+
 def _departures(ratio: np.ndarray) -> np.ndarray:
     """Each pair of blocks against the first two, as a share."""
     pairs = (ratio[1:] + ratio[:-1]) / 2
@@ -32,7 +45,7 @@ def throat_shift(
 
     Only a shift that neither the ambient term nor the drifting zero can explain is a finding.
     """
-    pressure, force = between(pulse.rise, *window), between(thrust, *window)
+    pressure, force = _pressure(pulse, window), between(thrust, *window)
     count = min(MOST_BLOCKS, min(pressure.time.size, force.time.size) // SAMPLES_PER_BLOCK)
     if count < FEWEST_BLOCKS:
         return None

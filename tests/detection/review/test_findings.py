@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
@@ -107,6 +107,9 @@ def test_a_fault_is_named_and_timed(name, conditions):
 
 
 @given(seed=st.integers(0, 9999), frequency=st.floats(10, 900), share=st.floats(0.04, 0.4))
+@example(seed=0, frequency=24.875, share=0.25)  # strongest in a window longer than itself
+@example(seed=526, frequency=897.6, share=0.26)  # near half the sampling rate
+@example(seed=7522, frequency=666.8, share=0.2)  # three samples a cycle
 def test_an_oscillation_has_its_frequency_amplitude_and_times(seed, frequency, share):
     run = firing(lambda t: LIT(t) * (1 + share * tone(t, frequency, 4, 6)), rate=2000, noise=0.01, seed=seed)
     (finding,) = review(run).findings
