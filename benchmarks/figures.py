@@ -1,7 +1,7 @@
 """Measures every figure that the docs quote: python benchmarks/figures.py [WORD]... [--list] [--again]
 
 A WORD chooses a page's commands, or those that contain it. Each command's output goes to a file in
-`figures/`, with its exit status and its times. All of them take hours, but a rerun skips those that have
+`figures/`, with its exit status and its times. All take about two hours, but a rerun skips those that have
 succeeded with the same source code, and the long ones resume. Real logs need `LREJAX_DATA`.
 """
 

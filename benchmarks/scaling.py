@@ -1,7 +1,7 @@
 """How large jobs and repeated commands scale: python benchmarks/scaling.py {size,cores,start}
 
 size   A million steady points and 10,240 firings of gas_generator, beside a quarter as many, on all cores.
-cores  The same jobs, smaller, on two cores and on one. Run it on an idle Linux machine.
+cores  Such jobs on two cores and on one. Run it on an idle Linux machine.
 start  `lrejax --help`, and `lrejax steady ssme` with an empty cache and then again.
 """
 
@@ -88,7 +88,7 @@ def size():
 
 
 def cores():
-    jobs = {"steady points": (2**19,), "firings": (1536,)}
+    jobs = {"steady points": (2**21,), "firings": (4096,)}
     one, two = (in_a_new_process(count, jobs)[0] for count in (1, 2))
     for name, (count,) in jobs.items():
         (slow, _), (fast, processor) = one[name, count], two[name, count]

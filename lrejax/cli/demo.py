@@ -32,7 +32,7 @@ def command(
 
     out.mkdir(parents=True, exist_ok=True)
     note(f"Simulating {_GOOD} good firings of gas_generator, and one whose oxidiser pump loses 10% at 3 s.")
-    note("The first run compiles the engine, which takes a few minutes.")
+    note("The first run compiles the engine, which takes about a minute.")
     engine = open_engine("gas_generator")
     bench = engine_bench(engine)
     campaign = Campaign(

@@ -59,7 +59,7 @@ def command(
         from lrejax.telemetry.export import write_table
 
         references = read_logs(good, channels, ignore, window) if good else []
-        note("Fitting the model. An engine's first diagnosis compiles it, which can take minutes.")
+        note("Fitting the model. An engine's first diagnosis compiles it, which can take a minute.")
         result = diagnose(
             run,
             open_engine(engine, changes),
