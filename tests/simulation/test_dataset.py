@@ -92,7 +92,12 @@ def test_two_processes_on_loopback_write_the_data_set_of_one(job, on_hosts, tmp_
     assert (first.returncode, second.returncode, second.stdout) == (0, 0, ""), first.stderr + second.stderr
     assert list(json.loads(first.stdout)["ended_early"]) == ["3", "7", "11", "15", "19"]
     assert [path.name for path in (tmp_path / "two").iterdir()] == ["firings.nc"]
-    xr.testing.assert_identical(*(xr.load_dataset(tmp_path / name / "firings.nc") for name in ("one", "two")))
+    one, two = (xr.load_dataset(tmp_path / name / "firings.nc") for name in ("one", "two"))
+    readings = [name for name in one if one[name].dtype == np.float32]
+    xr.testing.assert_identical(one.drop_vars(readings), two.drop_vars(readings))
+    # XLA may round differently in parts of another size, which can turn a reading's last bit.
+    for name in readings:
+        np.testing.assert_allclose(one[name], two[name], rtol=2**-23, atol=1e-9 * float(one[name].max()))
 
 
 def test_csv_logs_read_back_and_keep_their_labels_apart(job, tmp_path):

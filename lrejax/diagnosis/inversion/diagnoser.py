@@ -94,7 +94,7 @@ class Diagnoser:
         with at(run.name):
             plain, *others = self._preparation.observe(run)
         found = self._search(plain, run, exclude)
-        if others and (_weakness(found)[0] or _is_timing(found)):
+        if others and any(_weakness(found)):
             found = min(found, self._search(others[0], run, exclude), key=_weakness)
         observation = found.baseline.bins.observation
         if is_far := _is_far(found):
@@ -178,10 +178,6 @@ def _strays(baseline: Baseline, residual: np.ndarray) -> bool:
 
 def _is_far(found: Search) -> bool:
     return _strays(found.baseline, found.best.residual if found.is_explained else found.baseline.sound_part)
-
-
-def _is_timing(found: Search) -> bool:
-    return any(suspect.fault.path.endswith(".delay") for suspect in found.best.suspects)
 
 
 def _weakness(found: Search) -> tuple[bool, int]:
