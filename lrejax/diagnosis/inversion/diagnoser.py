@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lrejax.calibration.cases import pair_channels
 from lrejax.diagnosis.hypothesis import UNKNOWN, Hypothesis
@@ -52,6 +53,11 @@ class Diagnoser:
         self._lessons: dict[tuple, tuple[Belief | None, list[tuple[float, Curve]]]] = {}
 
     def diagnose(self, run: Run, exclude: Collection[str] = ()) -> Diagnosis:
+        # Its matrices are small. BLAS's threads wait for each other, ten times as long on a busy machine.
+        with threadpool_limits(1, "blas"):
+            return self._with_hint(run, exclude)
+
+    def _with_hint(self, run: Run, exclude: Collection[str]) -> Diagnosis:
         try:
             diagnosis = self._diagnose(run, exclude)
         except SolveError as error:
