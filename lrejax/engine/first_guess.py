@@ -15,7 +15,7 @@ from lrejax.thermo.fluids import CombustionGas
 _EXHAUST_SPEED = 3000.0  # m/s, to turn a design thrust into a flow
 
 
-def _number(widened: Any) -> float:
+def as_number(widened: Any) -> float:
     return float(np.ravel(widened)[0])
 
 
@@ -32,7 +32,7 @@ class Guess:
         # The pressure of a tank with an ullage is no parameter.
         given = self._assemble()
         tanks = (f"{name}.pressure" for name, part in network.parts.items() if part.is_a(Tank))
-        self.values |= {path: _number(given[path]) for path in tanks}
+        self.values |= {path: as_number(given[path]) for path in tanks}
 
     def make(self) -> dict[str, float]:
         """Every steady state and sized parameter."""
@@ -52,7 +52,7 @@ class Guess:
         components = self._assemble().components
         for name in self.network.parts:
             for key, value in components[name].estimate(flows.get(name, 0.0)).items():
-                self.values.setdefault(f"{name}.{key}", self.targets.get(f"{name}.{key}", _number(value)))
+                self.values.setdefault(f"{name}.{key}", self.targets.get(f"{name}.{key}", as_number(value)))
         return self.values
 
     def _assemble(self) -> Any:
@@ -135,14 +135,14 @@ class Guess:
         fluid, assembly = self.network.parts[name].facts["fluid"], self._assemble()
         temperature = self.targets.get(f"{name}.temperature")
         if temperature is not None and not isinstance(fluid, CombustionGas):
-            return _number(fluid.enthalpy(self.widen(self.pressures[name]), self.widen(temperature)))
+            return as_number(fluid.enthalpy(self.widen(self.pressures[name]), self.widen(temperature)))
         carried = 0.0
         for branch, part in self.branches.items():
             inlet = part.ports["inlet"]
             if part.ports["outlet"] == name and (
                 inlet not in self.volumes or f"{inlet}.enthalpy" in self.values
             ):
-                enthalpy = _number(assembly[f"{inlet}.enthalpy"])
+                enthalpy = as_number(assembly[f"{inlet}.enthalpy"])
                 if part.is_a(Pump):
                     rise = self.pressures[name] - self.pressures[inlet]
                     enthalpy += rise / (fluid.propellant.density * self.values[f"{branch}.efficiency"])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lrejax.engine.first_guess import Guess
+from lrejax.engine.first_guess import Guess, as_number
 from lrejax.engine.network import Network, checked
 from lrejax.errors import InputError
 
@@ -112,7 +112,7 @@ def _read(network: Network, values: dict[str, np.ndarray]) -> tuple[dict[str, fl
     for words, holds in limits.items():
         if not np.all(holds):
             raise InputError(f"design: At the design point {words}.")
-    numbers = {path: float(np.ravel(value)[0]) for path, value in found.items()}
+    numbers = {path: as_number(value) for path, value in found.items()}
     parameters = {
         path: checked(f"design: {path}", x, numbers[path]) for path, x in network.parameters.items()
     }

@@ -44,10 +44,8 @@ def _flow(products: Products, frozen: bool, state: State, conditions: Conditions
     velocity = jnp.sqrt(2 * MOLAR_GAS_CONSTANT * (at_rest - mixture.enthalpy))
     pressure_over_density = MOLAR_GAS_CONSTANT * mixture.total * mixture.temperature
     slope, gamma = mixture.isentrope(frozen)
-    mass_flux, mach_squared = (
-        velocity * pressure / pressure_over_density,
-        velocity**2 / (gamma * pressure_over_density),
-    )
+    mass_flux = velocity * pressure / pressure_over_density
+    mach_squared = velocity**2 / (gamma * pressure_over_density)
     return Flow(mixture.temperature, pressure, velocity, mass_flux, gamma, mach_squared, slope)
 
 
