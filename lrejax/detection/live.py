@@ -3,7 +3,7 @@
 import codecs
 import io
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,6 @@ from lrejax.detection.stream import Stream
 from lrejax.detection.whitening import held
 from lrejax.errors import InputError
 from lrejax.telemetry.channel_map import ChannelMap
-from lrejax.telemetry.frames import HOLD_INTERVALS
 
 READ_BYTES = 1 << 16
 LONGEST_LINE = 1 << 20
@@ -56,17 +55,44 @@ def waiting_lines(source: io.BufferedIOBase, encoding: str | None = None) -> Ite
 
 
 class Troubles(Counter[str]):
-    """What was wrong with the rows, by kind. `note` is told of the first few of each."""
+    """What was wrong with the rows, by kind, and which channels are lost. `note` hears of the first few."""
 
     def __init__(self, note: Callable[[str], None]) -> None:
         super().__init__()
         self._note = note
+        self.restart()
+
+    def restart(self) -> None:
+        """Forgets when the channels were last heard, for a clock that starts again."""
+        self._heard: np.ndarray | None = None
+        self._lost = np.array(True)
 
     def report(self, kind: str, message: str) -> None:
         if kind:
             self[kind] += 1
         if self[kind] <= MOST_NOTES:
             self._note(message + f" Further {kind} are only counted." * (self[kind] == MOST_NOTES))
+
+    def losses(
+        self, channels: Sequence[str], times: np.ndarray, rows: np.ndarray, patience: float | np.ndarray
+    ) -> list[Alarm]:
+        """Alarms for channels that go `patience` seconds with no reading, in the next `rows[row, channel]`.
+
+        A gap in the rows is a loss too, unless they have been that far apart from the start.
+        """
+        known = np.isfinite(rows)
+        before = np.where(known[0], -np.inf, times[0]) if self._heard is None else self._heard
+        heard = np.vstack([before, held(np.where(known, times[:, None], np.nan), before)])
+        # As `[row, before or after its readings, channel]`. A gap shows only before them.
+        lost = times[:, None, None] - np.stack([heard[:-1], heard[1:]], axis=1) > patience
+        begins = (lost & ~np.insert(lost[:-1], 0, self._lost, axis=0)).any(axis=1)
+        self._heard, self._lost = heard[-1], lost[-1]
+        for _, channel in np.argwhere(begins & ~known):
+            self.report("silent channels", f"{channels[channel]} has stopped giving readings.")
+        return [
+            Alarm("no_data", float(times[row]), np.nan, tuple(np.compress(begins[row], channels).tolist()))
+            for row in np.flatnonzero(begins.any(axis=1))
+        ]
 
 
 class RowOrder:
@@ -121,18 +147,16 @@ class Watch:
         self._detector, self._start, self._note = detector, start, note
         self._interval = detector.interval / detector.stride
         self.troubles = Troubles(note)
-        self._report = self.troubles.report
-        self._reader = RowReader(detector.channels, self._interval, channels or ChannelMap(), self._report)
+        report = self.troubles.report
+        self._reader = RowReader(detector.channels, self._interval, channels or ChannelMap(), report)
         self._stream: Stream | None = None
-        self._order, self._quiet, self._kind = RowOrder(self._interval, self._report), 0, ""
+        self._order, self._quiet, self._kind = RowOrder(self._interval, report), 0, ""
         self._first_times: list[float] = []
         intervals = np.array([signal.interval for signal in detector.signals])
         patience = np.clip(SILENCE, *np.multiply.outer(SILENT_READINGS, intervals))
         # A channel that good runs lacked for long stretches may be silent.
         self._patience = np.where(detector.coverage.shares > LEAST_READINGS, patience, np.inf)
-        self._holds = HOLD_INTERVALS * intervals
-        self._heard: np.ndarray | None = None
-        self._lost = np.zeros(len(intervals), bool)
+        self._has_no_score = False
         self.rows = self.alarms = 0
 
     def feed(self, lines: Iterable[str]) -> list[Alarm]:
@@ -143,7 +167,8 @@ class Watch:
         for time, row in zip(times.tolist(), rows, strict=True):
             if self._order.restarts(time):
                 alarms += self._score(kept)
-                kept, self._stream, self._kind, self._heard = [], None, "", None
+                kept, self._stream, self._kind = [], None, ""
+                self.troubles.restart()
             kept += self._order.passed(time, row)
         return alarms + self._score(kept)
 
@@ -155,8 +180,8 @@ class Watch:
         self._stream = self._stream or self._detector.stream(self._start, self._reader.units)
         self.rows += len(times)
         clock, scores = self._stream.push_block(times, rows)
-        alarms = []
-        for index, score in enumerate(np.fmax.reduce(scores, axis=1).tolist()):
+        alarms, highest = [], np.fmax.reduce(scores, axis=1)
+        for index, score in enumerate(highest.tolist()):
             kind = "" if score <= 1 else "deviation" if score > 1 else "no_data"
             self._quiet = 0 if kind else self._quiet + 1
             if kind and self._kind not in (kind, "deviation"):
@@ -167,24 +192,15 @@ class Watch:
             elif self._kind and self._quiet == QUIET_FRAMES:
                 self._note(f"The alarm is over at {clock[index]:g} s.")
                 self._kind = ""
-        losses = list(self._losses(np.array(times), np.isfinite(rows)))
-        if (np.diff(self._first_times) < LEAP * self._interval).any():  # A clock in ms is refused, not a gap.
-            alarms += losses
+        has_no_score = np.append(self._has_no_score, np.isnan(highest))
+        self._has_no_score = has_no_score[-1]
+        for loss in self.troubles.losses(
+            self._stream.channels, np.array(times), np.array(rows), self._patience
+        ):
+            if not has_no_score[np.searchsorted(clock, loss.time, "right")]:  # That has alarmed already.
+                alarms.append(loss)
         self.alarms += len(alarms)
         return sorted(alarms, key=lambda alarm: alarm.time)
-
-    def _losses(self, times: np.ndarray, known: np.ndarray) -> Iterator[Alarm]:
-        """Channels that go silent, or a long gap in the rows. The scores would show neither."""
-        before = np.full(len(self._lost), times[0]) if self._heard is None else self._heard
-        heard = np.vstack([before, held(np.where(known, times[:, None], np.nan), before)])
-        lost = np.vstack([self._lost, times[:, None] - heard[:-1] > self._patience])
-        self._heard, self._lost = heard[-1], lost[-1]
-        for row in np.flatnonzero((begins := lost[1:] & ~lost[:-1]).any(axis=1)):
-            names = tuple(self._detector.channels[index] for index in np.flatnonzero(begins[row]))
-            for name in np.compress(begins[row] & ~known[row], self._detector.channels):
-                self._report("silent channels", f"{name} has stopped giving readings.")
-            if (times[row] - heard[row + 1] <= self._holds).any():  # With no score, it has alarmed already.
-                yield Alarm("no_data", float(times[row]), np.nan, names)
 
     def _check_rate(self, times: tuple[float, ...]) -> None:
         """Windows are counted in rows, so at another rate the limits would not hold."""

@@ -1,11 +1,10 @@
 """`RedlineWatch`: alarms from lines of text, on the redlines of a channel map."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from lrejax.detection.live import MOST_NOTES, QUIET_FRAMES, Alarm
+from lrejax.detection.live import QUIET_FRAMES, Alarm, Troubles
 from lrejax.detection.live_rows import RowReader
 from lrejax.errors import InputError
 from lrejax.telemetry.channel_map import ChannelMap
@@ -32,17 +31,16 @@ class RedlineWatch:
         if not has_redlines(settings):
             raise InputError("The channel map has no redline to watch.")
         self.channels = [name for name, entry in settings.channels.items() if entry.redline]
-        self._settings, self._note = settings, note
-        self._reader = RowReader(self.channels, _USUAL_INTERVAL, settings, self._report)
+        self._settings, self.troubles = settings, Troubles(note)
+        self._reader = RowReader(self.channels, _USUAL_INTERVAL, settings, self.troubles.report)
         count = len(self.channels)
         # A side is -1 below the low limit, 1 above the high one, 0 between, and NaN until it is known.
         self._side, self._latest = np.full(count, np.nan), np.full(count, np.nan)
         self._agreeing, self._quiet = np.zeros(count, int), np.full((2, count), QUIET_FRAMES)
-        self._passed, self._heard = np.zeros(count, bool), np.full(count, np.nan)
+        self._passed = np.zeros(count, bool)
         self._limits: np.ndarray | None = None
         self._started: float | None = None
         self.rows = self.alarms = 0
-        self.troubles = Counter[str]()
 
     def unarmed(self) -> list[str]:
         """The channels whose low limit has never held."""
@@ -62,19 +60,13 @@ class RedlineWatch:
             self._limits = np.transpose([entries[name].limits(name, units[name]) for name in self.channels])
         low, high = self._limits
         sides = np.where(np.isnan(rows), np.nan, 1.0 * (rows > high) - (rows < low))
-        alarms = []
+        alarms = self.troubles.losses(self.channels, times, rows, _SILENCE)
         for time, row, side in zip(times.tolist(), rows, sides, strict=True):
             alarms += [
                 Alarm("redline", time, float(row[i]), (self.channels[i],)) for i in self._breaches(time, side)
             ]
-            self._heard = np.where(np.isnan(row) & ~np.isnan(self._heard), self._heard, time)
-            if (lost := time - self._heard > _SILENCE).any():
-                alarms.append(
-                    Alarm("no_data", time, np.nan, tuple(np.compress(lost, self.channels).tolist()))
-                )
-                self._heard[lost] = np.inf
         self.rows, self.alarms = self.rows + len(times), self.alarms + len(alarms)
-        return alarms
+        return sorted(alarms, key=lambda alarm: alarm.time)
 
     def _breaches(self, time: float, side: np.ndarray) -> np.ndarray:
         """The channels whose alarm begins with this row."""
@@ -92,9 +84,3 @@ class RedlineWatch:
         begins = broken & (self._quiet >= QUIET_FRAMES)
         self._quiet = np.where(broken, 0, self._quiet + 1)
         return np.flatnonzero(begins.any(axis=0))
-
-    def _report(self, kind: str, message: str) -> None:
-        if kind:
-            self.troubles[kind] += 1
-        if self.troubles[kind] <= MOST_NOTES:
-            self._note(message)

@@ -11,7 +11,7 @@ import pytest
 
 import lrejax
 from lrejax import ChannelMap, InputError
-from lrejax.detection.live import Watch, waiting_lines
+from lrejax.detection.live import Troubles, Watch, waiting_lines
 
 
 @pytest.fixture(scope="module")
@@ -137,6 +137,26 @@ def test_a_slow_channel_does_not_hide_the_loss_of_the_others(make_steady, edited
     table.loc[since:, ["x", "y", "fixed"]] = np.nan
     alarms, _ = watched(lrejax.fit(runs), table.to_csv().splitlines())
     assert [(alarm.kind, alarm.channels) for alarm in alarms] == [("no_data", ("x", "y", "fixed"))]
+
+
+@pytest.mark.parametrize("block", [1, 100])
+@pytest.mark.parametrize(
+    ("times", "silent", "expected"),
+    [
+        (range(12), [3, 4, 5, 6, 9, 10, 11], [(5, ("b",)), (11, ("b",))]),
+        (range(5), range(5), [(3, ("b",))]),
+        ([0, 1, 2, 9, 10], [], [(9, ("a", "b"))]),
+        ([0, 5, 10, 15, 20], [3, 4], [(15, ("b",))]),
+    ],
+    ids=["twice", "from the start", "a gap", "slow rows"],
+)
+def test_each_loss_alarms_once(times, silent, expected, block):
+    times, troubles = np.array(times, float), Troubles(print)
+    rows = np.ones((len(times), 2))
+    rows[list(silent), 1] = np.nan
+    blocks = [slice(at, at + block) for at in range(0, len(times), block)]
+    alarms = [alarm for part in blocks for alarm in troubles.losses(["a", "b"], times[part], rows[part], 2.5)]
+    assert [(alarm.time, alarm.channels) for alarm in alarms] == expected
 
 
 def test_rows_that_cannot_be_used_are_refused_by_name(detector, faulty, lines):
