@@ -1,4 +1,4 @@
-"""Lumped laws that both engines use. Values are SI, and arrays run over a batch of firings."""
+"""Lumped laws that the engines share. Values are SI, and arrays run over a batch of firings."""
 
 from dataclasses import dataclass
 

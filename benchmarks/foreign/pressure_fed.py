@@ -4,7 +4,7 @@ import numpy as np
 
 from .faults import Unlisted, oscillation, slugs
 from .hardware import AMBIENT, BAR, ETHANOL, LITRE, LOX, MM2, STEP, BallValve, Chamber, Feed, Tank, follow
-from .stand import Sensor, Stand
+from .stand import Sensor, Stand, open_between
 
 OX_VALVE, FUEL_VALVE = (0.20, 6.20), (0.30, 6.35)
 OX_FLOW, FUEL_FLOW, OX_MANIFOLD, FUEL_MANIFOLD = 0.828, 0.55, 27.1 * BAR, 26.2 * BAR  # on the drawings
@@ -96,7 +96,7 @@ STAND = Stand(
         Sensor("ox_line.flow", "FM-101", "kg/s", OX_FLOW, 0.008, 0.002, 0.009, 0.035),
         Sensor("fuel_line.flow", "FM-201", "kg/s", FUEL_FLOW, 0.006, 0.002, -0.005, 0.025),
     ),
-    commands={"MOV cmd": OX_VALVE, "MFV cmd": FUEL_VALVE},
+    commands={"MOV cmd": open_between(*OX_VALVE), "MFV cmd": open_between(*FUEL_VALVE)},
     listed=(
         *(f"{side}_{part}.blockage" for side in ("ox", "fuel") for part in ("line", "valve", "injector")),
         *(f"{side}_{mode}" for side in ("ox", "fuel") for mode in ("injector.erosion", "leak.opens")),

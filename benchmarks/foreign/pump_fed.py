@@ -25,7 +25,7 @@ from .hardware import (
     fill,
     follow,
 )
-from .stand import Sensor, Stand
+from .stand import Sensor, Stand, open_between
 
 OX_VALVE, FUEL_VALVE, GG_VALVES = (0.25, 7.15), (0.20, 7.25), (0.60, 7.00)
 # On the drawings.
@@ -223,7 +223,11 @@ STAND = Stand(
         Sensor("ox_line.flow", "W_OX", "kg/s", OX_FLOW, 0.005, 0.002, -0.007, 0.04),
         Sensor("fuel_line.flow", "W_FU", "kg/s", FUEL_FLOW, 0.005, 0.002, 0.005, 0.03),
     ),
-    commands={"MOV_CMD": OX_VALVE, "MFV_CMD": FUEL_VALVE, "GGV_CMD": GG_VALVES},
+    commands={
+        "MOV_CMD": open_between(*OX_VALVE),
+        "MFV_CMD": open_between(*FUEL_VALVE),
+        "GGV_CMD": open_between(*GG_VALVES),
+    },
     listed=(
         *(
             f"{side}_{part}.blockage"

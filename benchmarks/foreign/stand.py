@@ -10,9 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .faults import KINDS, Fault, Unlisted, draw_faults
 from .hardware import AMBIENT, STEP, follow
 
-RATE, BATCH = 200, 400  # Hz; firings at once
-STRIDE = round(1 / (RATE * STEP))
-UNITS = {"bar": 1e5, "psi": 6894.757, "MPa": 1e6, "kPa": 1e3, "kN": 1e3, "rpm": np.pi / 30}
+BATCH = 400  # firings at once
+UNITS = {"bar": 1e5, "psi": 6894.757, "MPa": 1e6, "kPa": 1e3, "kN": 1e3, "rpm": np.pi / 30, "lbf": 4.448222}
 # Rough combustion: each band's share of c* (1σ) and its time scale in seconds.
 ROUGHNESS = ((0.012, 0.004), (0.004, 0.05), (0.0012, 0.8))
 # A fault can be seen if it moves the sensors' means over WINDOW seconds by VISIBLE standard deviations of
@@ -27,6 +26,7 @@ class Sensor:
 
     Errors are shares of `rated`. `noise` is per sample and `zero` per firing (1σ). `gain` is a fixed error of
     calibration, and `heat` the drift that a long firing would reach. `ringing` is a frequency in hertz.
+    One that updates more slowly than the stand samples repeats each reading `hold` times.
     """
 
     name: str
@@ -40,6 +40,7 @@ class Sensor:
     heat: float = 0.0
     gauge: bool = False
     ringing: float = 0.0
+    hold: int = 1
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class Stand:
     """`engine(conditions, fault, roughness)` yields what the `sensors` are exposed to at each step.
 
     `conditions` are drawn from `scatter`, which has a mean and a deviation for each. `fault` holds each
-    fault's present size, and `roughness` has a row for each step. `commands` gives the times at which each
-    logged valve is told to open and shut.
+    fault's present size, and `roughness` has a row for each step. `commands` gives each logged command as
+    a function of time, and `rate` is the log's, in hertz.
     """
 
     name: str
@@ -57,9 +58,10 @@ class Stand:
     mainstage: tuple[float, float]
     scatter: dict[str, tuple[float, float]]
     sensors: tuple[Sensor, ...]
-    commands: dict[str, tuple[float, float]]
+    commands: dict[str, Callable]
     listed: tuple[str, ...]
     unlisted: dict[str, Unlisted]
+    rate: int = 200
 
     @property
     def engine_file(self):
@@ -92,13 +94,17 @@ class Firing:
         return np.random.default_rng((*self.seed, stream))
 
 
+def open_between(opens, shuts):
+    return lambda time: (time >= opens) & (time < shuts)
+
+
 def draw_firings(stand, kind, count, seed):
     """A firing depends on its kind, its index and the seed, and not on how many are drawn."""
     firings = []
     for index in range(count):
         key = (seed, *stand.name.encode(), KINDS.index(kind), index)
         random = np.random.default_rng((*key, 0))
-        start = random.integers(RATE // 2, 3 * RATE) / RATE
+        start = random.integers(stand.rate // 2, 3 * stand.rate) / stand.rate
         firings.append(Firing(f"{kind}_{index:03}", key, start, draw_faults(stand, kind, index, random)))
     return firings
 
@@ -145,7 +151,7 @@ def fire(stand, firings):
         speed += STEP * frequency * (frequency * (exposed[cell] - deflection) - 0.08 * speed)
         exposed[cell] = deflection = deflection + STEP * speed
         readings = follow(exposed if readings is None else readings, exposed, lags)
-        if step % STRIDE == 0:
+        if step % round(1 / (stand.rate * STEP)) == 0:
             samples.append([misread(*pair, fault) for pair in zip(stand.sensors, readings, strict=True)])
         present[:] = 0
         for place, size in zip(places, sizes, strict=True):
@@ -156,16 +162,16 @@ def fire(stand, firings):
 def misread(sensor, reading, fault):
     """Strain gauges share one supply, so they all read low when it sags."""
     if sensor.ringing or sensor.name.endswith("pressure"):
-        reading = reading - fault["excitation_sag"] * (reading - AMBIENT * sensor.gauge)
+        reading = reading - fault.get("excitation_sag", 0) * (reading - AMBIENT * sensor.gauge)
     shift = fault.get(f"{sensor.name}.bias", 0) + fault.get(f"{sensor.name}.drift", 0)
     return reading + shift * sensor.rated
 
 
 def measure(stand, firing, readings):
     """The times on the sequence's clock, from the log's first sample, and what is recorded then, in SI."""
-    random, rated, idle = firing.random(4), stand.column("rated"), round(firing.start * RATE)
+    random, rated, idle = firing.random(4), stand.column("rated"), round(firing.start * stand.rate)
     readings = np.pad(readings, ((idle, 0), (0, 0)), mode="edge") - AMBIENT * stand.column("gauge")
-    time = (np.arange(len(readings)) - idle) / RATE
+    time = (np.arange(len(readings)) - idle) / stand.rate
     start, end = stand.mainstage
     soak = (1 - np.exp(-(time.clip(start, end) - start) / 4)) * np.exp(-(time - end).clip(0) / 15)
     errors = (
@@ -176,13 +182,15 @@ def measure(stand, firing, readings):
     )
     resolution = 2 * rated / 4096  # 12 bits over twice the rated reading
     values = readings * (1 + stand.column("gain")) + rated * errors
+    rows = np.arange(time.size)[:, None]
+    values = np.take_along_axis(values, rows - rows % stand.column("hold"), axis=0)
     return time, np.round(values / resolution) * resolution
 
 
 def write_log(stand, firing, readings, folder):
     time, values = measure(stand, firing, readings)
     values = values / [UNITS.get(sensor.unit, 1) for sensor in stand.sensors]
-    commands = [(time >= opens) & (time < shuts) for opens, shuts in stand.commands.values()]
+    commands = [command(time) for command in stand.commands.values()]
     titles = ["Time [s]", *(f"{sensor.tag} [{sensor.unit}]" for sensor in stand.sensors), *stand.commands]
     path, table = (
         Path(folder) / f"{firing.name}.csv",
@@ -194,8 +202,10 @@ def write_log(stand, firing, readings, folder):
 
 def window_means(stand, values):
     """Running means over mainstage, of an array by firing, sample and sensor."""
-    start, end = (round(RATE * time) for time in stand.mainstage)
-    return sliding_window_view(values[:, start:end], round(WINDOW * RATE), axis=1)[:, ::HOP].mean(axis=-1)
+    start, end = (round(stand.rate * time) for time in stand.mainstage)
+    return sliding_window_view(values[:, start:end], round(WINDOW * stand.rate), axis=1)[:, ::HOP].mean(
+        axis=-1
+    )
 
 
 def good_covariance(stand):
@@ -206,7 +216,7 @@ def good_covariance(stand):
     firings = draw_firings(stand, "good", REFERENCE_FIRINGS, seed=2**31)
     logs = [measure(stand, *pair) for pair in zip(firings, fire(stand, firings), strict=True)]
     means = window_means(stand, np.array([values[time >= 0] for time, values in logs]))
-    first = round((1 - WINDOW) * RATE / HOP) + 1
+    first = round((1 - WINDOW) * stand.rate / HOP) + 1
     changes = means[:, 2 * first :] - means[:, :first].mean(axis=1, keepdims=True)
     return np.cov((changes - changes.mean(axis=0)).reshape(-1, len(stand.sensors)).T)
 
