@@ -31,15 +31,14 @@ PAGES = {
         "benchmarks/watch_engine.py",
         "benchmarks/watch_engine.py gas_generator",
     ],
-    "combustion": ["benchmarks/fluids.py cea tables real"],
-    "validation": ["benchmarks/measured.py", "benchmarks/vessels.py", "benchmarks/chambers.py"],
+    "physics": [f"benchmarks/{name}.py" for name in ("measured", "fluids", "vessels", "chambers")],
+    "campaign": ["benchmarks/hopper.py"],
     "engines": [
         *(f"benchmarks/built_in.py {name}" for name in ENGINES),
         *(f"scripts/engine_figures.py {name} --folder figures" for name in ENGINES),
         "benchmarks/ssme.py",
     ],
     "pressurization": [
-        "benchmarks/fluids.py pressurants",
         "benchmarks/built_in.py pressurization",
         "benchmarks/speed.py pressurization --json",
     ],
