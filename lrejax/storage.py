@@ -9,6 +9,7 @@ import contextlib
 import filecmp
 import hashlib
 import json
+import operator
 import os
 import uuid
 import zipfile
@@ -23,7 +24,10 @@ from lrejax.errors import InputError
 
 PathLike = str | os.PathLike[str]
 Schema = Mapping[str, tuple[Callable[..., Any], str]]
-"""For each part of a stored model, what builds it, and the names of its arrays with spaces between."""
+"""For each part of a stored model, what builds it, and the names of its arrays with spaces between.
+
+The names are the format. Where an attribute is called otherwise, the entry is `name=attribute`.
+"""
 
 # Simulated data sets are written by the simulators, and read by layers that do not import them.
 DATASET_FORMAT = 1
@@ -199,12 +203,18 @@ def load_archive(path: PathLike, kind: str, version: int) -> tuple[dict[str, Any
     return header["metadata"], arrays
 
 
+def _attributes(names: str) -> dict[str, str]:
+    """The attribute that holds each array of one part of a `Schema`."""
+    return {entry.partition("=")[0]: entry.rpartition("=")[2] for entry in names.split()}
+
+
 def pack(schema: Schema, parts: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """The arrays of each part that is not None, as `part/name`."""
     return {
-        f"{part}/{name}": getattr(parts[part], name)
+        f"{part}/{name}": operator.attrgetter(attribute)(parts[part])
         for part, (_, names) in schema.items()
-        for name in (() if parts[part] is None else names.split())
+        if parts[part] is not None
+        for name, attribute in _attributes(names).items()
     }
 
 
@@ -213,7 +223,8 @@ def unpack(schema: Schema, arrays: Mapping[str, np.ndarray], path: PathLike) -> 
     parts = dict.fromkeys(schema)
     for part, (build, names) in schema.items():
         if any(key.startswith(f"{part}/") for key in arrays):
-            if lacking := [name for name in names.split() if f"{part}/{name}" not in arrays]:
+            fields = _attributes(names)
+            if lacking := [name for name in fields if f"{part}/{name}" not in arrays]:
                 raise InputError(f"{path} is damaged: its {part} lacks {', '.join(lacking)}.")
-            parts[part] = build(**{name: arrays[f"{part}/{name}"] for name in names.split()})
+            parts[part] = build(**{field: arrays[f"{part}/{name}"] for name, field in fields.items()})
     return parts

@@ -1,10 +1,12 @@
 """The networks as classifiers: their inputs, their training and their calibration."""
 
 import functools
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import equinox as eqx
 import jax
 import numpy as np
 
@@ -48,6 +50,13 @@ def untrained(
     if name == "attention-bilstm":
         return networks.AttentionBiLstm(sensors, classes, random, design["window"], design["stride"])
     return _COMPARISONS[name](design["frames"], sensors, classes, random)
+
+
+def with_weights(network: Network, weights: Mapping[str, np.ndarray]) -> Network:
+    """`weights` are by their dotted attributes."""
+    return eqx.tree_at(
+        lambda n: [operator.attrgetter(name)(n) for name in weights], network, [*weights.values()]
+    )
 
 
 def network_inputs(departures: Any, frames: int) -> Any:
@@ -142,23 +151,3 @@ class Neural:
         """The probabilities `[run, frame, class]` on its own frames, with no temperature."""
         logits = apply(self.network, network_inputs(departures, self.design["frames"]), "over_time")
         return None if logits is None else softmax(logits)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        leaves = jax.tree.leaves_with_path(self.network)
-        weights = {f"network{jax.tree_util.keystr(path)}": np.asarray(leaf) for path, leaf in leaves}
-        return weights | {"history": self.history}
-
-    @classmethod
-    def from_arrays(
-        cls,
-        name: str,
-        design: Mapping[str, int],
-        sensors: int,
-        blend: Blend,
-        arrays: Mapping[str, np.ndarray],
-    ) -> Self:
-        shape = untrained(name, design, sensors, len(blend.biases))
-        network = jax.tree.map_with_path(
-            lambda path, _: arrays[f"network{jax.tree_util.keystr(path)}"], shape
-        )
-        return cls(design, network, blend, arrays["history"])

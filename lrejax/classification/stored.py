@@ -16,8 +16,8 @@ from lrejax.learning.gaussians import Gaussians
 from lrejax.telemetry.alignment import STORED_ALIGNMENT, Alignment
 from lrejax.telemetry.frames import Signal
 
-FORMAT = 3
-"""Format 3 added the views' unrest."""
+FORMAT = 4
+"""Format 3 added the views' unrest, and in 4 a network's weights became a part like the others."""
 
 _LISTS = ("classes", "kinds", "counts", "notes")
 _LAYOUT = ("duration", "frames", "shortest", "sequenced")
@@ -32,6 +32,24 @@ _PARTS: storage.Schema = {
     "temperature": _BLEND,
     **dict.fromkeys(NAMES, (Gaussians, "ridge axes variances means directions")),
 }
+
+_CONVOLUTIONS = "convolutions.first convolutions.second"
+_LINEAR = "parts.rates parts.gates parts.transition parts.emission parts.guide"
+_NONLINEAR = f"{_LINEAR} parts.transition_hidden parts.emission_hidden parts.guide_hidden"
+_WEIGHTS = {
+    "attention-bilstm": f"sensor_attention {_CONVOLUTIONS} gates time_attention readout",
+    "cnn": f"{_CONVOLUTIONS} readout",
+    "cnn-svm": f"{_CONVOLUTIONS} hidden readout support sharpness",
+    "cnn-lstm": f"{_CONVOLUTIONS} gates readout",
+    "irvssm": f"{_NONLINEAR} parts.relevance",
+    "dssm": _LINEAR,
+    "dssm-a": f"{_LINEAR} parts.relevance",
+    "dssm-nl": _NONLINEAR,
+}
+
+
+def _schema(name: str) -> storage.Schema:
+    return {**_PARTS, "network": (dict, _WEIGHTS.get(name, ""))}
 
 
 def save_classifier(classifier: Classifier, path: storage.PathLike) -> None:
@@ -52,9 +70,10 @@ def save_classifier(classifier: Classifier, path: storage.PathLike) -> None:
         "signature": signature,
         "blend": signature.blend,
         "temperature": neural and neural.blend,
+        "network": neural and neural.network,
         **dict(zip(NAMES, signature.models, strict=True)),
     }
-    arrays = storage.pack(_PARTS, parts) | (neural.arrays() if neural else {})
+    arrays = storage.pack(_schema(classifier.name), parts) | ({"history": neural.history} if neural else {})
     storage.save_archive(path, "classifier", FORMAT, metadata, arrays)
 
 
@@ -62,14 +81,18 @@ def load_classifier(path: storage.PathLike) -> Classifier:
     """Reads a file that `Classifier.save` or `lrejax train` wrote."""
     metadata, arrays = storage.load_archive(path, "classifier", FORMAT)
     arrays.setdefault("views/unrest", np.ones((metadata["frames"], len(metadata["signals"]))))
-    parts = storage.unpack(_PARTS, arrays, path)
+    arrays = {key.replace("network.", "network/"): array for key, array in arrays.items()}
     if (name := metadata["name"]) not in CLASSIFIERS:
         raise InputError(f"{path} holds a '{name}' classifier, which needs a later lrejax.")
+    parts = storage.unpack(_schema(name), arrays, path)
     signals, neural = tuple(Signal(**signal) for signal in metadata["signals"]), None
-    if metadata["design"]:
-        from lrejax.classification.neural import Neural
+    if design := metadata["design"]:
+        from lrejax.classification.neural import Neural, untrained, with_weights
 
-        neural = Neural.from_arrays(name, metadata["design"], len(signals), parts["temperature"], arrays)
+        network = with_weights(
+            untrained(name, design, len(signals), len(metadata["classes"])), parts["network"]
+        )
+        neural = Neural(design, network, parts["temperature"], arrays["history"])
     return Classifier(
         name=name,
         **{key: tuple(metadata[key]) for key in _LISTS},
@@ -80,5 +103,4 @@ def load_classifier(path: storage.PathLike) -> Classifier:
         views=parts["views"],
         signature=Signature(tuple(parts[view] for view in NAMES), parts["blend"], **parts["signature"]),
         neural=neural,
-        own=None,
     )

@@ -7,13 +7,14 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import equinox as eqx
 import numpy as np
 import pytest
 from explanations import CARRIERS, is_planted, peak, top_sensors, without
 from planted import FAULTS, KNOWN, planted_run, planted_runs
 
 import lrejax
-from lrejax import Channel, InputError, Run
+from lrejax import Channel, InputError, Run, storage
 from lrejax.classification import CLASSIFIERS
 from lrejax.classification.settings import STATE_SPACE
 from lrejax.report.classifier_report import write_classification_report, write_training_report
@@ -151,6 +152,8 @@ def test_it_survives_saving(classifier, tmp_path):
     classifier.save(tmp_path / "model")
     loaded = lrejax.load_classifier(tmp_path / "model")
     assert loaded.diagnose(LEAK).to_json() == classifier.diagnose(LEAK).to_json()
+    if classifier.neural is not None:
+        assert eqx.tree_equal(loaded.neural.network, classifier.neural.network)
     assert (loaded.sensor_weights, loaded.held_out.to_json()) == (
         classifier.sensor_weights,
         classifier.held_out.to_json(),
@@ -186,6 +189,14 @@ def test_each_format_gives_the_stored_answers_in_a_new_process():
     found = json.loads(subprocess.check_output(command, cwd=STORED.parents[2] / "benchmarks"))
     expected = json.loads((STORED / "answers.json").read_text())
     assert found == {name: pytest.approx(answer, abs=1e-4) for name, answer in expected.items()}
+
+
+def test_a_file_that_lacks_a_layer_is_refused(tmp_path):
+    metadata, arrays = storage.load_archive(STORED / "cnn-1.npz", "classifier", 1)
+    del arrays["network.readout"]
+    storage.save_archive(tmp_path / "model", "classifier", 1, metadata, arrays)
+    with pytest.raises(InputError, match="its network lacks readout"):
+        lrejax.load_classifier(tmp_path / "model")
 
 
 def test_an_absolute_log_is_classed_as_the_gauge_one():

@@ -20,6 +20,9 @@ from lrejax.detection import detectors
 from lrejax.detection.detectors import METHODS, fit_first
 from lrejax.telemetry import frames
 
+STORED = Path(__file__).with_name("stored")
+STORED_SCORES = json.loads((STORED / "scores.json").read_text())
+
 
 @pytest.fixture(scope="module", params=METHODS)
 def name(request):
@@ -291,16 +294,19 @@ def test_it_survives_saving(name, make_firing, tmp_path):
     assert (loaded.notes, loaded.runs, loaded.signals) == (detector.notes, detector.runs, detector.signals)
 
 
-def test_stored_models_keep_their_scores(name, make_firing, edited):
-    """`scores.json` has the mean scores that each file gave when it was written."""
-    stored = Path(__file__).with_name("stored")
-    (file,) = stored.glob(f"{name}-*.npz")
-    detector, scores = lrejax.load_detector(file), json.loads((stored / "scores.json").read_text())
+@pytest.mark.parametrize("file", STORED_SCORES)
+def test_stored_models_keep_their_scores(file, make_firing, edited):
+    """`scores.json` has the mean scores that each file gave when it was written. Its name ends in its format."""
+    detector = lrejax.load_detector(STORED / file)
     run = make_firing(20, burn=1.0, rate=40)
     surged = edited(run, ox_flow=lambda t, flow: flow * (1 + (t > 1)))
     detections = [detector.check(each) for each in (run, surged)]
     assert [each.verdict for each in detections] == ["nominal", "anomalous"]
-    assert [each.score.mean() for each in detections] == pytest.approx(scores[file.name], rel=1e-4)
+    assert [each.score.mean() for each in detections] == pytest.approx(STORED_SCORES[file], rel=1e-4)
+
+
+def test_every_detector_has_a_stored_file(name):
+    assert any(file.startswith(f"{name}-") for file in STORED_SCORES)
 
 
 def test_a_pickle_is_refused(tmp_path):
