@@ -8,8 +8,8 @@ from timing import median_time, row, timed
 from lrejax.learning.rvm import fit_rvm
 
 
-def compare(points, swarm, repeats):
-    x, fresh, widths = np.linspace(-10, 10, points), np.linspace(-9.9, 9.9, 500), np.geomspace(1.5, 5, swarm)
+def compare(points, swarm, repeats, widths=(1.5, 5)):
+    x, fresh, widths = np.linspace(-10, 10, points), np.linspace(-9.9, 9.9, 500), np.geomspace(*widths, swarm)
     y = np.sinc(x / np.pi) + np.random.default_rng(0).uniform(-0.1, 0.1, points)
     fit_all = jax.jit(lambda x, y, widths: jax.lax.map(lambda width: fit_rvm(x, y, width), widths))
     compile_seconds, compiled = timed(lambda: fit_all.lower(x, y, widths).compile())
@@ -31,9 +31,12 @@ def compare(points, swarm, repeats):
     seconds, peer_seconds = (
         median_time(f, repeats) / swarm for f in (lambda: compiled(x, y, widths), theirs)
     )
-    name = f"fastrvm, {points} points"
+    name = f"fastrvm, {points} points, widths {widths[0]:g} to {widths[-1]:g}"
     return row("rvm", name, seconds, peer_seconds, compile_seconds, error=error, peer_error=peer_error)
 
 
 def run(quick):
-    return [compare(points, 20, 3 if quick else 7) for points in (100, 500)]
+    """The last has kernels too narrow for a low rank."""
+    repeats = 3 if quick else 7
+    wide = [compare(points, swarm, repeats) for points, swarm in ((100, 20), (500, 20), (2000, 3))]
+    return [*wide, compare(800, 4, repeats, (0.4, 0.6))]

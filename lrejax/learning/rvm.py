@@ -2,11 +2,13 @@
 
 The targets t have covariance σ²C, with C = I + Φ diag(γ) Φᵀ: each basis function's prior variance γ is
 relative to the noise. Adding, re-estimating and deleting one are then the same rank-one update of
-ΦᵀC⁻¹Φ, ΦᵀC⁻¹t and tᵀC⁻¹t, and the best σ² is tᵀC⁻¹t / n at every step. Nothing is factorised, and
-of the matrix only the rows that steps need are formed, each once.
+ΦᵀC⁻¹Φ, ΦᵀC⁻¹t and tᵀC⁻¹t, and the best σ² is tᵀC⁻¹t / n at every step. C is never factorised, and
+of the matrix only the rows that steps need are formed, each once. A wide kernel on many points has a
+low rank, and those rows then come from its pivoted Cholesky factor, with no n by n matrix at all.
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -26,13 +28,37 @@ BOLD_STEPS = 10
 LEAST_GAIN = 0.01
 """The search ends when no step raises the log of the marginal likelihood by this much."""
 
+FEW_POINTS, MOST_RANK, RANK_TOLERANCE = 400, 96, 1e-11
+"""From so many points a factor is tried, of at most this rank. It is used if it errs by no more than this."""
+
+
+def _exponents(inputs: ArrayLike, centres: ArrayLike, width: ArrayLike) -> Array:
+    """Cut off at −80, below which single precision would be subnormal, and slow."""
+    x, y = (jnp.reshape(points, (jnp.shape(points)[0], -1)) for points in (inputs, centres))
+    squares = sum((a[:, None] - b) ** 2 for a, b in zip(x.T, y.T, strict=True))
+    return -jnp.minimum(squares * jnp.asarray(width) ** -2.0, 80.0)
+
 
 def kernel(inputs: ArrayLike, centres: ArrayLike, width: ArrayLike) -> Array:
     """exp(−‖x − y‖² / width²), for points along the first axis."""
-    x, y = (jnp.reshape(points, (jnp.shape(points)[0], -1)) for points in (inputs, centres))
-    exponents = sum((a[:, None] - b) ** 2 for a, b in zip(x.T, y.T, strict=True)) * jnp.asarray(width) ** -2.0
-    # Single precision is far faster here, and below e⁻⁸⁰ it would be subnormal, which is slow.
-    return jnp.exp(-jnp.minimum(exponents, 80.0).astype(np.float32)).astype(float)
+    return jnp.exp(_exponents(inputs, centres, width).astype(np.float32)).astype(
+        float
+    )  # far faster in float32
+
+
+def _pivoted_cholesky(inputs: Array, width: ArrayLike, rank: int) -> tuple[Array, Array]:
+    """L, as `[rank, point]`, with LᵀL near the kernel's matrix, and whether it is within `RANK_TOLERANCE`."""
+
+    def add(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        factor, left, count = state
+        pivot = left.argmax()
+        row = jnp.exp(_exponents(inputs[pivot][None], inputs, width)[0]) - factor[:, pivot] @ factor
+        row /= jnp.sqrt(left[pivot])
+        return factor.at[count].set(row), left - row**2, count + 1
+
+    start = jnp.zeros((rank, len(inputs))), jnp.ones(len(inputs)), jnp.array(0)
+    factor, left, _ = lax.while_loop(lambda s: (s[1].max() > RANK_TOLERANCE) & (s[2] < rank), add, start)
+    return factor, left.max() <= RANK_TOLERANCE
 
 
 class Rvm(NamedTuple):
@@ -87,8 +113,8 @@ def _best_change(state: _State, allowed: Array, noise: Array) -> tuple[Array, Ar
     return chosen, best[chosen], gains[chosen]
 
 
-def _step(state: _State, basis: Array, used: Array, noise: Array) -> _State:
-    """`basis[function, point]` includes the points whose weight in `used` is zero."""
+def _step(state: _State, gram_row: Callable[[Array], Array], used: Array, noise: Array) -> _State:
+    """`gram_row` gives a row of ΦᵀΦ, with the points weighted by `used`."""
     rows, factors, sparsity, quality, misfit, prior, latest, _, steps = state
     chosen, best, gain = _best_change(state, jnp.append(used.astype(bool), True), noise)
 
@@ -99,9 +125,7 @@ def _step(state: _State, basis: Array, used: Array, noise: Array) -> _State:
         return row - (later * factors[page] * rows[page, :, chosen]) @ rows[page]
 
     # Most steps return to a function, whose row then needs only the updates made since.
-    row = lax.cond(
-        latest[chosen] < 0, lambda: basis @ (basis[chosen] * used), lambda: rows[since // PAGE, since % PAGE]
-    )
+    row = lax.cond(latest[chosen] < 0, lambda: gram_row(chosen), lambda: rows[since // PAGE, since % PAGE])
     row = lax.fori_loop(since // PAGE, (steps + PAGE - 1) // PAGE, updated, row)
     change = jnp.where(gain > LEAST_GAIN, best - prior[chosen], 0.0)
     factor, place = change / (1 + change * row[chosen]), (steps // PAGE, steps % PAGE)
@@ -134,31 +158,52 @@ def fit_rvm(
     count, functions = jnp.count_nonzero(marked), len(marked) + 1
     mean = jnp.where(marked, marked * jnp.asarray(targets), 0).sum() / marked.sum()
     centred = jnp.where(marked, targets - mean, 0)
-    # The last function is the bias: a kernel of infinite width.
-    centres = jnp.concatenate([jnp.asarray(inputs), jnp.asarray(inputs)[:1]])
-    basis = kernel(centres, inputs, jnp.full((functions, 1), width, float).at[-1].set(np.inf))
-    misfit = (marked * centred) @ centred
+    points, weighted = jnp.asarray(inputs), marked * centred
+    misfit = weighted @ centred
     floor = jnp.maximum(least_noise**2, 1e-6 * misfit / count + 1e-300)
 
-    def step(state: _State) -> _State:
-        noise = jnp.where(state.steps < BOLD_STEPS, 0.1, 1.0) * state.misfit / count
-        return _step(state, basis, marked, jnp.maximum(noise, floor))
+    def search(gram_row: Callable[[Array], Array], sparsity: Array, quality: Array) -> Rvm:
+        def step(state: _State) -> _State:
+            noise = jnp.where(state.steps < BOLD_STEPS, 0.1, 1.0) * state.misfit / count
+            return _step(state, gram_row, marked, jnp.maximum(noise, floor))
 
-    start = _State(
-        rows=jnp.zeros((MOST_STEPS // PAGE, PAGE, functions)),
-        factors=jnp.zeros((MOST_STEPS // PAGE, PAGE)),
-        sparsity=(basis**2 * marked).sum(axis=1),
-        quality=basis @ (marked * centred),
-        misfit=misfit,
-        prior=jnp.zeros(functions),
-        latest=jnp.full(functions, -1),
-        gain=jnp.array(np.inf, np.float32),
-        steps=jnp.array(0),
-    )
-    end = lax.while_loop(lambda state: (state.gain > LEAST_GAIN) & (state.steps < MOST_STEPS), step, start)
-    weights, noise = end.prior * end.quality, jnp.sqrt(jnp.maximum(end.misfit / count, floor))
-    converged = end.gain <= LEAST_GAIN
-    return Rvm(centres[:-1], jnp.asarray(width), weights[:-1], mean + weights[-1], noise, converged)
+        start = _State(
+            rows=jnp.zeros((MOST_STEPS // PAGE, PAGE, functions)),
+            factors=jnp.zeros((MOST_STEPS // PAGE, PAGE)),
+            sparsity=sparsity,
+            quality=quality,
+            misfit=misfit,
+            prior=jnp.zeros(functions),
+            latest=jnp.full(functions, -1),
+            gain=jnp.array(np.inf, np.float32),
+            steps=jnp.array(0),
+        )
+        end = lax.while_loop(
+            lambda state: (state.gain > LEAST_GAIN) & (state.steps < MOST_STEPS), step, start
+        )
+        weights, noise = end.prior * end.quality, jnp.sqrt(jnp.maximum(end.misfit / count, floor))
+        return Rvm(
+            points, jnp.asarray(width), weights[:-1], mean + weights[-1], noise, end.gain <= LEAST_GAIN
+        )
+
+    def in_full() -> Rvm:
+        """The last function is the bias: a kernel of infinite width."""
+        widths = jnp.full((functions, 1), width, float).at[-1].set(np.inf)
+        basis = kernel(jnp.concatenate([points, points[:1]]), points, widths)
+        return search(
+            lambda k: basis @ (basis[k] * marked), (basis**2 * marked).sum(axis=1), basis @ weighted
+        )
+
+    def in_low_rank() -> Rvm:
+        """Φ = AᵀB, where B is the factor with a row of ones for the bias."""
+        left, right = jax.scipy.linalg.block_diag(factor, 1.0), jnp.vstack([factor, jnp.ones(len(points))])
+        inner = (right * marked) @ right.T @ left
+        return search(lambda k: left[:, k] @ inner, (left * inner).sum(axis=0), right @ weighted @ left)
+
+    if len(points) < FEW_POINTS:
+        return in_full()
+    factor, is_exact = _pivoted_cholesky(points, width, min(MOST_RANK, len(points) // 6))
+    return lax.cond(is_exact, in_low_rank, in_full)
 
 
 @functools.partial(jax.jit, static_argnames="folds")

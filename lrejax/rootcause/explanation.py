@@ -39,12 +39,15 @@ def _means(function: Function, rows: Any, background: Any, masks: Any) -> tuple[
     while size > 1 and size * len(background) > _ROWS_AT_ONCE:
         size //= 2
 
+    # The features come first and the rest is flat, since a short last axis would not be vectorised.
+    others = jnp.tile(background.T, size)
+
     def of_subsets(some: Array) -> tuple[Array, Array]:
+        from_row = jnp.repeat(some.T, len(background), axis=1)
+
         def add(total: Array, row: Array) -> tuple[Array, Array]:
-            # Built with the features first, since a short last axis would not be vectorised.
-            mixed = jnp.where(some.T[..., None], row[:, None, None], background.T[:, None])
-            results = function(mixed.reshape(len(row), -1).T).reshape(size, -1)
-            return total + results, results.mean(axis=1)
+            results = 1.0 * function(jnp.where(from_row, row[:, None], others).T).reshape(size, -1)
+            return total + results, results @ jnp.ones_like(results[0]) / len(background)
 
         total, means = jax.lax.scan(add, jnp.zeros((size, len(background))), rows)
         return means.T, total / len(rows)

@@ -32,6 +32,18 @@ def test_the_weights_are_a_fixed_point_of_tippings_dense_iteration():
     np.testing.assert_allclose(basis @ mean + Y.mean(), model(X), atol=2e-3)
 
 
+@pytest.mark.parametrize("width", [0.3, 3.0], ids=["full rank", "low rank"])
+def test_many_points_give_the_posterior_mean(width):
+    """At it, Φᵀ(t − Φw) / σ² = αw, and at the best α, αw² = 1 − αΣ lies between 0 and 1."""
+    x, used = np.linspace(-10, 10, 400), np.arange(400) % 5 / 4
+    y = np.sinc(x / np.pi) + np.random.default_rng(1).normal(0, 0.05, 400)
+    model = fit_rvm(x, y, width, used)
+    pull = np.exp(-(((x[:, None] - x) / width) ** 2)) @ (used * (y - model(x))) / model.noise**2
+    determined = (pull * model.weights)[model.weights != 0]
+    assert 0 < determined.min() <= determined.max() < 1.2
+    assert np.sqrt(np.mean((model(x) - np.sinc(x / np.pi)) ** 2)) < 0.03
+
+
 def test_unused_points_have_no_effect_and_a_constant_needs_no_vectors():
     used = np.arange(100) % 5 > 0
     spoilt = fit_rvm(X, np.where(used, Y, 1e6), 3.0, used, 0.0)
