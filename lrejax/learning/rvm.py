@@ -41,9 +41,8 @@ def _exponents(inputs: ArrayLike, centres: ArrayLike, width: ArrayLike) -> Array
 
 def kernel(inputs: ArrayLike, centres: ArrayLike, width: ArrayLike) -> Array:
     """exp(−‖x − y‖² / width²), for points along the first axis."""
-    return jnp.exp(_exponents(inputs, centres, width).astype(np.float32)).astype(
-        float
-    )  # far faster in float32
+    exponents = _exponents(inputs, centres, width).astype(np.float32)  # far faster than double precision
+    return jnp.exp(exponents).astype(float)
 
 
 def _pivoted_cholesky(inputs: Array, width: ArrayLike, rank: int) -> tuple[Array, Array]:

@@ -296,7 +296,7 @@ def test_it_survives_saving(name, make_firing, tmp_path):
 
 @pytest.mark.parametrize("file", STORED_SCORES)
 def test_stored_models_keep_their_scores(file, make_firing, edited):
-    """`scores.json` has the mean scores that each file gave when it was written. Its name ends in its format."""
+    """`scores.json` has the mean scores that each file gave when written. A name ends in its format."""
     detector = lrejax.load_detector(STORED / file)
     run = make_firing(20, burn=1.0, rate=40)
     surged = edited(run, ox_flow=lambda t, flow: flow * (1 + (t > 1)))
