@@ -1,6 +1,7 @@
-"""A graph's derivatives as graphs. The rule for each kind of operation is JAX's own, traced once."""
+"""A graph's derivatives as graphs. The rule for most kinds of operation is JAX's own, traced once."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -13,6 +14,24 @@ from lrejax.runtime import garbage_uncollected
 
 Mask = tuple[bool, ...]
 _FLAT = frozenset(("floor", "ceil", "round", "sign", "stop_gradient"))
+_FLOAT, _ONE = Type(()), np.float64(1)
+
+
+def _share_of_extreme(wins: Callable[..., Any], own: Any, other: Any, _: Any) -> Any:
+    """JAX asks which input equals the result. XLA may compute an input twice, once with a fused
+    multiply-add, and then neither does."""
+    return lax.select(wins(own, other), _ONE, lax.select(own == other, 0.5 * _ONE, 0 * _ONE))
+
+
+# The derivative of a result by the input at a place, from that input, any other and the result. These have
+# fewer divisions than JAX's own.
+_PARTIALS: dict[tuple[str, int], Callable[..., Any]] = {
+    ("div", 0): lambda _, divisor, __: lax.div(_ONE, divisor),
+    ("div", 1): lambda own, _, quotient: -quotient * lax.div(_ONE, own),
+    ("sqrt", 0): lambda _, root: 0.5 * lax.div(_ONE, root),
+    **{("max", place): functools.partial(_share_of_extreme, lax.gt) for place in (0, 1)},
+    **{("min", place): functools.partial(_share_of_extreme, lax.lt) for place in (0, 1)},
+}
 
 
 def picked(items: Iterable[Any], mask: Mask, wanted: bool = True) -> tuple[Any, ...]:
@@ -25,14 +44,44 @@ def smooth_results(graph: Graph, operation: Operation) -> list[int]:
     return [place for place, kind in enumerate(kinds) if getattr(kind, "kind", "") in ("f", "c")]
 
 
-def pushed(
-    graph: Graph,
-    operation: Operation,
-    inputs: Sequence[int],
-    tangents: dict[int, int],
-    results: Sequence[int],
-) -> list[int]:
+def times(graph: Graph, first: int, second: int) -> int:
+    if (one := graph.constant(np.ones(()))) in (first, second):
+        return second if first == one else first
+    return graph.call(lax.mul, first, second)[0]
+
+
+def plus(graph: Graph, first: int, second: int) -> int:
+    return graph.call(lax.add, first, second)[0]
+
+
+def pushed(graph: Graph, operation: Operation, tangents: dict[int, int], results: Sequence[int]) -> list[int]:
     """Adds to `graph` the tangents of the `results` at some places, given those of the inputs at some."""
+    if len(operation.outputs) == 1 and all(graph.types[number] == _FLOAT for number in operation.inputs):
+        terms = [_through_scalar(graph, operation, *pair) for pair in tangents.items()]
+        if None not in terms:
+            return [functools.reduce(functools.partial(plus, graph), terms)]
+    return _by_jax(graph, operation, tangents, results)
+
+
+def _through_scalar(graph: Graph, operation: Operation, position: int, tangent: int) -> Any:
+    """None where there is no rule here."""
+    own, others = operation.inputs[position], operation.inputs[:position] + operation.inputs[position + 1 :]
+    match operation.name, position:
+        case ("add" | "add_any", _) | ("sub", 0):
+            return tangent
+        case ("sub" | "neg", _):
+            return graph.call(lax.neg, tangent)[0]
+        case ("mul", _):
+            return times(graph, others[0], tangent)
+        case key if key in _PARTIALS:
+            return times(graph, graph.call(_PARTIALS[key], own, *others, *operation.outputs)[0], tangent)
+    return None
+
+
+def _by_jax(
+    graph: Graph, operation: Operation, tangents: dict[int, int], results: Sequence[int]
+) -> list[int]:
+    inputs = operation.inputs
 
     def rule(*values: Any) -> list[Any]:
         def varied(*own: Any) -> list[Any]:
@@ -56,10 +105,10 @@ def tangent(source: Graph, moving: Mask) -> Graph:
     values = _beginning(graph, source, source.arguments)
     tangents = dict(zip(picked(source.arguments, moving), graph.arguments[len(moving) :], strict=True))
     for operation in source.operations:
-        inputs = _copied(graph, source, operation, values)
+        copy = _copied(graph, source, operation, values)
         own = {place: tangents[number] for place, number in enumerate(operation.inputs) if number in tangents}
         if own and (places := smooth_results(source, operation)):
-            for place, change in zip(places, pushed(graph, operation, inputs, own, places), strict=True):
+            for place, change in zip(places, pushed(graph, copy, own, places), strict=True):
                 if change not in graph.constants:
                     tangents[operation.outputs[place]] = change
     return graph.giving([_or_zero(graph, tangents.get(n), source.types[n]) for n in source.outputs])
@@ -80,9 +129,7 @@ def transposed(source: Graph, linear: Mask, seeded: Mask) -> Graph:
 
     def add(numbers: Iterable[int], shares: Iterable[int]) -> None:
         for number, share in zip(numbers, shares, strict=True):
-            cotangents[number] = (
-                graph.call(lax.add, cotangents[number], share)[0] if number in cotangents else share
-            )
+            cotangents[number] = plus(graph, cotangents[number], share) if number in cotangents else share
 
     add(results, graph.arguments[len(known) :])
     for operation in reversed(later):
@@ -121,12 +168,12 @@ def _beginning(graph: Graph, source: Graph, arguments: Iterable[int]) -> dict[in
     return constants | {number: place for place, number in enumerate(arguments)}
 
 
-def _copied(graph: Graph, source: Graph, operation: Operation, values: dict[int, int]) -> tuple[int, ...]:
-    """Applies one of the source's operations to the `values` in `graph`, and gives its inputs there."""
+def _copied(graph: Graph, source: Graph, operation: Operation, values: dict[int, int]) -> Operation:
+    """Applies one of the source's operations to the `values` in `graph`, and gives it as it stands there."""
     inputs = tuple([values[number] for number in operation.inputs])
     outputs = graph.record(operation, inputs, map(source.types.__getitem__, operation.outputs))
     values.update(zip(operation.outputs, outputs, strict=True))
-    return inputs
+    return Operation(*operation[:4], inputs, outputs)
 
 
 def _or_zero(graph: Graph, number: int | None, kind: Type) -> int:

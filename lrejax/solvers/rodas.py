@@ -35,7 +35,7 @@ _COUPLINGS = [
     [7.496443313967647, -10.24680431464352, -33.99990352819905, 11.70890893206160],
     [8.083246795921522, -7.981132988064893, -31.52159432874371, 16.31930543123136, -6.058818238834054],
 ]
-_BENDS = [
+_DENSE_OUTPUT = [
     [10.12623508344586, -7.487995877610167, -34.80091861555747, -7.992771707568823, 1.025137723295662],
     [-0.6762803392801253, 6.087714651680015, 16.43084320892478, 24.76722511418386, -6.594389125716872],
 ]
@@ -117,7 +117,7 @@ class Rodas4(diffrax.AbstractAdaptiveSolver):
         tableau = (np.arange(6), _TIMES, _TIME_SLOPES, _padded(_POINTS), _padded(_COUPLINGS))
         (stages, _), _ = lax.scan(stage, (jnp.zeros((6, *y0.shape)), jnp.zeros_like(y0)), tableau)
         y1 = y0 + _combine([*_LAST, 1, 1], stages)
-        cubic = jnp.stack([y0, y1, *(_combine(bend, stages) for bend in _BENDS)])
+        cubic = jnp.stack([y0, y1, *(_combine(row, stages) for row in _DENSE_OUTPUT)])
         return y1, stages[5], {"cubic": cubic}, solver_state, diffrax.RESULTS.successful
 
     def _linearize(

@@ -23,4 +23,4 @@ def test_it_calls_nothing_on_the_host_and_gives_the_same_results():
     assert not re.findall(r"custom_call|stablehlo\.(?:send|recv|infeed|outfeed|case)", exported.mlir_module())
     for found, expected in zip(exported.call(efficiencies), program(efficiencies), strict=True):
         assert np.isfinite(expected).all()
-        np.testing.assert_allclose(found, expected, rtol=1e-6)  # Newton's own tolerance
+        np.testing.assert_allclose(found, expected, rtol=1e-7)

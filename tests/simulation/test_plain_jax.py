@@ -29,4 +29,4 @@ def test_it_exports_agrees_with_the_compiler_and_finds_the_line_of_a_nan():
     assert (done.returncode, done.stderr) == (0, "")
     thrust, located = done.stdout.split()
     expected = lrejax.steady(lrejax.load_engine("pressure_fed").set({"chamber.efficiency": 0.9}))["thrust"]
-    assert (float(thrust), located) == (pytest.approx(float(expected), rel=1e-6), "True")
+    assert (float(thrust), located) == (pytest.approx(float(expected), rel=1e-10), "True")
