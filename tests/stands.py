@@ -97,6 +97,16 @@ def _liquid(generator):
     return time, columns | decoys, (2, 8.1) if is_lit else None, "liquid" if is_lit else "cold flow"
 
 
+def named_run(time, columns, timed=True):
+    """`columns` has the values and the unit of each name. Roles are guessed, as reading a file does."""
+    roles = {name: guess_role(name, unit) for name, (_, unit) in columns.items()}
+    channels = {
+        name: Channel(name, time, values, unit, roles[name], role_guessed=roles[name] is not None)
+        for name, (values, unit) in columns.items()
+    }
+    return Run("log", channels, timed=timed)
+
+
 def unseen_log(seed):
     """Its names are kept, kept without units, replaced by tags with units, or stripped of both."""
     generator = np.random.default_rng(seed)
@@ -104,17 +114,15 @@ def unseen_log(seed):
     naming = generator.choice(["named", "no units", "tags", "stripped"])
     timed, origin = generator.random() < 0.85, generator.choice([0, 3726.5, 1.7e9])
     clock = time + origin if timed else np.arange(time.size, dtype=float)
-    channels = []
+    written = {}
     for number, name in enumerate(generator.permutation(list(columns)).tolist()):
         values, unit = columns[name]
         if generator.random() < 0.2 and time.size > 200:
             values = values.copy()
             values[generator.choice(time.size, 3)] = generator.choice([-9999, 999999, np.nan])
         name = name if naming in ("named", "no units") else f"ch{number}"
-        unit = str(unit) if naming in ("named", "tags") else ""
-        role = guess_role(name, unit)
-        channels.append(Channel(name, clock, values, unit, role, role_guessed=role is not None))
-    run = Run("log", {channel.name: channel for channel in channels}, timed=bool(timed))
+        written[name] = values, str(unit) if naming in ("named", "tags") else ""
+    run = named_run(clock, written, bool(timed))
     return Log(run, burn and tuple(np.interp(burn, time, clock)), f"{seed}: {kind}, {naming}")
 
 

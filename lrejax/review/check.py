@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 
 from lrejax.errors import InputError, unknown_name
-from lrejax.review import Burn, review
+from lrejax.review import Burn, Review, review
 from lrejax.telemetry.burns.activity import Activity, Kind
 from lrejax.telemetry.finding import Finding, Skipped
 from lrejax.telemetry.quality import assess
-from lrejax.telemetry.roles import CHAMBER_PRESSURE, THRUST, channels_with
 from lrejax.telemetry.run import Doubt, Run
 from lrejax.telemetry.trace import Span
 
@@ -113,15 +112,16 @@ def _is_part_of(flaw: Finding, pop: Finding) -> bool:
     return flaw.kind == "spike" and abs((flaw.start or 0.0) - (pop.start or 0.0)) < 0.1
 
 
-def _is_guess(cast: Run) -> bool:
-    """Whether neither a unit nor a channel map says that the burn's channels are a pressure or a thrust."""
-    channels = channels_with(cast, CHAMBER_PRESSURE, THRUST)
-    return not any(channel.unit or channel.role_given for channel in channels)
+def _beside(detection: "Detection", seen: Review) -> tuple[Finding, ...]:
+    """The review's findings, given what a detector says.
 
-
-def _excused(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
-    """The good runs have these shapes too, and the process may be no firing at all. A redline still holds."""
-    return tuple(x if x.kind == "redline" else replace(x, severity="info") for x in findings)
+    Its rules hold for a chamber pressure or a thrust. Where only a shape suggests that a channel is one, a
+    run that is like the good ones is better evidence. A redline is the user's own, and still holds.
+    """
+    choices = [choice for burn in seen.burns for choice in burn.channels.values()]
+    if detection.verdict != "nominal" or not choices or not all(choice.by_shape for choice in choices):
+        return seen.findings
+    return tuple(x if x.kind == "redline" else replace(x, severity="info") for x in seen.findings)
 
 
 def check(
@@ -146,7 +146,7 @@ def check(
             cast, seen.burns, seen.findings, quality, (*seen.skipped, alone), seen.activity, seen.doubts
         )
     detection = detector.check(run)
-    own = _excused(seen.findings) if detection.verdict == "nominal" and _is_guess(cast) else seen.findings
-    findings = tuple(sorted((*own, *detection.findings), key=lambda finding: finding.start or 0.0))
+    found = (*_beside(detection, seen), *detection.findings)
+    findings = tuple(sorted(found, key=lambda finding: finding.start or 0.0))
     quality, skipped = quality + detection.quality, seen.skipped + detection.skipped
     return Check(run, seen.burns, findings, quality, skipped, seen.activity, (), detection, detector.notes)

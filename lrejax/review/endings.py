@@ -4,13 +4,14 @@ import numpy as np
 
 from lrejax.review.losses import WITHIN, ran_dry
 from lrejax.review.phases import Phases
-from lrejax.review.throttling import UNEXPLAINED_STEP
+from lrejax.review.throttling import AGREE, UNEXPLAINED_STEP
 from lrejax.telemetry import roles
 from lrejax.telemetry.burns.feed import FLOWING, flow_kept, is_supply
 from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.burns.valves import RESPONSE, Valves
 from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.run import Channel, Run
+from lrejax.telemetry.signals import sample_interval
 from lrejax.telemetry.trace import between, median_between, roughness
 
 
@@ -45,6 +46,18 @@ def _flame_out(pulse: Pulse, phases: Phases, evidence: str) -> list[Finding]:
     ]
 
 
+def _low_level(pulse: Pulse, phases: Phases, valves: Valves, until: float) -> list[Finding]:
+    """With nothing else to go by: the tanks that fed the burn hold an unlit flow steady too."""
+    early, late = map(np.median, np.array_split(pulse.above_zero(pulse.end, until).values, 2))
+    if late > (1 - AGREE) * early or valves.open_at((pulse.end + until) / 2):
+        return _flame_out(pulse, phases, "a low level shows that the flow goes on")
+    name = pulse.source.name
+    message = (
+        f"{name} ends in a low level that fades. No command shows whether that is a purge or a flame-out."
+    )
+    return [Finding(UNEXPLAINED_STEP, "info", (name,), pulse.end, until, message)]
+
+
 def _flows_on(run: Run, pulse: Pulse, phases: Phases) -> dict[str, bool]:
     """For each propellant that is measured, whether it still flows after the burn."""
     before = (phases.tail_off - WITHIN, phases.tail_off)
@@ -64,7 +77,7 @@ def _flows_on(run: Run, pulse: Pulse, phases: Phases) -> dict[str, bool]:
 def unasked_end(run: Run, pulse: Pulse, phases: Phases, valves: Valves) -> list[Finding]:
     """Running dry is ordinary. So is a flow of fuel after the burn, which shutdowns are planned to have."""
     earliest = max(phases.risen, phases.tail_off - 2 * RESPONSE)
-    if pulse.lit_after or valves.closed_between(earliest, pulse.end):
+    if pulse.lit_after or valves.closed_between(earliest, pulse.end + sample_interval(pulse.rise)):
         return []
     if valves.moved(phases.tail_off, pulse.end, since=phases.started):
         return []
@@ -80,7 +93,7 @@ def unasked_end(run: Run, pulse: Pulse, phases: Phases, valves: Valves) -> list[
                 pulse, phases, f"the {' and the '.join(flows)} flow{'s' * (len(flows) == 1)} on"
             )
         if pulse.unlit_until:
-            return _flame_out(pulse, phases, "a low, steady level shows that the flow goes on")
+            return _low_level(pulse, phases, valves, pulse.unlit_until)
     if not feeding or valves.closed_between(earliest, pulse.end + RESPONSE / 2):
         return []
     if tank:

@@ -163,7 +163,8 @@ def guess_role(name: str, unit: str = "") -> str | None:
         return IGNITER
     is_main = "valve" in named and named & {"command", "oxidizer", "fuel"}
     is_turned = _side(named) and {"main", "angle"} <= set(words(name))
-    return VALVE_COMMAND if is_main or is_turned or name.lower() in ("valve", "main_valve") else None
+    is_only = name.lower() == "valve" or {"main", "valve"} <= set(words(name))
+    return VALVE_COMMAND if is_main or is_turned or is_only else None
 
 
 def is_something_else(name: str, unit: str) -> bool:
@@ -175,6 +176,10 @@ def is_something_else(name: str, unit: str) -> bool:
 
 def is_other_fluid(name: str) -> bool:
     return "other_fluid" in _meanings(name)
+
+
+def is_purge(name: str) -> bool:
+    return "purge" in words(name)
 
 
 def is_demand(name: str) -> bool:

@@ -5,35 +5,29 @@ from dataclasses import replace
 
 from lrejax.telemetry import roles
 from lrejax.telemetry.burns import shapes
+from lrejax.telemetry.burns.activity import fed
 from lrejax.telemetry.burns.assignment import CHAMBER, THRUST, Assignment, kind_doubt, listed, role_doubt
 from lrejax.telemetry.burns.burning import COLD_RISE
 from lrejax.telemetry.burns.candidates import BURN_ROLES, Candidate, distinct
+from lrejax.telemetry.burns.lookalikes import is_slight, lookalike
 from lrejax.telemetry.burns.pressures import feed_system, idle_rival, lowest_of_several, pressure_beside
+from lrejax.telemetry.burns.valves import Valves
 from lrejax.telemetry.run import Doubt, Run
 from lrejax.telemetry.trace import si_factor
 from lrejax.units import quantity_of
 
 # In seconds. An unnamed pulse that lasts longer than the first may be a tank's, and beyond the second it is.
 LONG_BURN, LONGEST_BURN = 40.0, 300.0
-# A load cell that reads in units of mass, and is still for this many seconds, may be weighing something.
-SHORTEST_WEIGHING = 10.0
 
 
 def _doubt(message: str, found: Sequence[Candidate]) -> Doubt:
     return role_doubt(message, [c.name for c in found], found[0].role or THRUST)
 
 
-def _handled(lone: Candidate) -> Doubt | None:
-    """A load cell with no witness also shows the weights that calibrate it, and a change of its tare."""
-    pulse = lone.main
-    if lone.role == CHAMBER:
-        return None
-    is_scale = not lone.named and lone.role == THRUST and pulse.duration > SHORTEST_WEIGHING
-    if shapes.still_levels(lone.pulses) > (0 if is_scale else 2):
-        return kind_doubt(f"{lone.name} holds its levels dead still, as it does under weights.")
-    if pulse.lit_before and shapes.is_switched(pulse):
-        return kind_doubt(f"{lone.name} only jumps from one still level to another, as a new tare does.")
-    return None
+def _unwitnessed(run: Run, lone: Candidate) -> Doubt | None:
+    """A valve that opens or a propellant that flows bears out a pulse of any shape."""
+    why = lookalike(lone)
+    return kind_doubt(f"{lone.name} {why}.") if why and not (Valves.of(run) or fed(run)) else None
 
 
 def _ranked(found: Sequence[Candidate]) -> list[Candidate]:
@@ -47,6 +41,7 @@ def _ranked(found: Sequence[Candidate]) -> list[Candidate]:
             candidate.given,
             candidate.named or not shapes.is_switched(pulse),
             not candidate.is_faint,
+            candidate.named or not shapes.is_gradual(pulse),
             candidate.returns or (candidate.named and shared > 1),
             shared,
             candidate.named or not pulse.lit_before,  # a tank that blows down starts high
@@ -56,7 +51,7 @@ def _ranked(found: Sequence[Candidate]) -> list[Candidate]:
     return sorted(showing, key=rank, reverse=True)
 
 
-def _named(ranked: Sequence[Candidate], found: Sequence[Candidate]) -> Assignment:
+def _named(run: Run, ranked: Sequence[Candidate], found: Sequence[Candidate]) -> Assignment:
     """A name or a unit vouches for the channel that shows the event."""
     lead, why, doubt = ranked[0], {}, None
     sharing = [c for c in ranked if c.shows(lead.main)]
@@ -79,8 +74,8 @@ def _named(ranked: Sequence[Candidate], found: Sequence[Candidate]) -> Assignmen
     rivals = [c for c in ranked if c not in sharing and c.role == lead.role and c.returns and not c.given]
     if rivals and len(sharing) == 1 and rivals[0].is_calibrated == lead.is_calibrated:
         doubt = _doubt(f"{listed([lead, *rivals])} show pulses at different times.", [lead, *rivals])
-    if len(distinct(sharing)) == 1 and not any(c.shows(lead.main) for c in unnamed):
-        doubt = doubt or _handled(lead)
+    if is_slight(lead) or (len(distinct(sharing)) == 1 and not any(c.shows(lead.main) for c in unnamed)):
+        doubt = doubt or _unwitnessed(run, lead)
     return Assignment({role: group for role, group in taken.items() if group}, why, doubt)
 
 
@@ -101,10 +96,11 @@ def _few(sensors: Sequence[Candidate], has_feed: bool) -> Assignment:
     return Assignment(taken, dict.fromkeys(taken, why), doubt)
 
 
-def _unnamed(ranked: Sequence[Candidate], found: Sequence[Candidate], has_feed: bool) -> Assignment:
+def _unnamed(run: Run, ranked: Sequence[Candidate], found: Sequence[Candidate], has_feed: bool) -> Assignment:
     lead = ranked[0]
     sharing = [c for c in ranked if c.shows(lead.main) and (c is lead or (c.returns and not c.is_faint))]
-    sensors = distinct(sharing)
+    slow = [c for c in sharing if c is not lead and not c.role and shapes.is_gradual(c.main)]
+    sensors = distinct(c for c in sharing if c not in slow)
     assignment = lowest_of_several(sensors, found) or _few(sensors, has_feed)
     rivals = [c for c in ranked if not c.shows(lead.main) and c.returns and not c.is_faint]
     rivals = [c for c in rivals if shapes.is_switched(lead.main) or not shapes.is_switched(c.main)]
@@ -120,8 +116,14 @@ def _unnamed(ranked: Sequence[Candidate], found: Sequence[Candidate], has_feed: 
         )
     elif lead.main.duration > LONG_BURN:
         message = f"{lead.name} is up for so long that it may be a burn or a tank under pressure."
+    # Beside a height, a speed builds for as long as the motor burns, and fades far more slowly.
+    elif shapes.is_gradual(lead.main, shapes.GRADUAL / (5 if slow else 1)):
+        message = f"{lead.name} rises and falls slowly, as a height, a speed or a temperature does too."
     else:
-        return replace(assignment, doubt=assignment.doubt or (_handled(lead) if len(sensors) == 1 else None))
+        doubt = assignment.doubt or (
+            _unwitnessed(run, lead) if len(sensors) == 1 or is_slight(lead) else None
+        )
+        return replace(assignment, doubt=doubt)
     return replace(assignment, doubt=_doubt(message, sensors))
 
 
@@ -131,7 +133,7 @@ def assign_roles(run: Run, found: Sequence[Candidate], has_feed: bool) -> Assign
     if named and named[0].is_trivial and any(c.named and not c.pulses for c in found):
         named = []
     if named and not named[0].is_faint:
-        return _named(named, found)
+        return _named(run, named, found)
     longest = LONG_BURN if any(c.named for c in found) else LONGEST_BURN
     others = _ranked([c for c in found if not c.named and c.pulses and c.main.duration < longest])
     if any(not (c.pulses or shapes.is_stepwise(c.channel)) for c in found):
@@ -147,9 +149,9 @@ def assign_roles(run: Run, found: Sequence[Candidate], has_feed: bool) -> Assign
         has_feed |= len(plumbing) > columns and all(
             c.role == CHAMBER for c in others if c.shows(others[0].main)
         )
-        return _unnamed(others, [c for c in found if c not in named], has_feed)
+        return _unnamed(run, others, [c for c in found if c not in named], has_feed)
     if named:
         lead = named[0]
         message = f"{lead.name} steps up a little, and stays there."
-        return replace(_named(named, found), doubt=_doubt(message, named))
+        return replace(_named(run, named, found), doubt=_doubt(message, named))
     return Assignment()

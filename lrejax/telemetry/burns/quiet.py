@@ -61,13 +61,14 @@ def hidden_burn(run: Run, found: Sequence[Candidate]) -> Doubt | None:
     whole = [c for c in found if np.isfinite(c.channel.values).sum() >= FEWEST_SAMPLES]
     whole = [c for c in whole if longest_hole(c.channel, start, end) < (end - start) / 2 or not c.named]
     named = [c for c in whole if c.named]
-    for candidate in (
-        c for c in named or whole if not c.pulses and (c.named or not shapes.is_stepwise(c.channel))
-    ):
+    for candidate in (c for c in named or whole if c.named or not shapes.is_stepwise(c.channel)):
         name, channel = candidate.name, candidate.channel
+        is_flight = not candidate.role and shapes.comes_and_goes(channel)
+        if candidate.pulses and not is_flight:
+            continue
         if candidate.named and (cropped.never_rests(channel) or cropped.is_pressurised(channel)):
             return kind_doubt(f"{name} is never at rest, so the whole log may lie inside a burn.")
-        if shapes.moves(channel, SLOWEST_RISE):
+        if is_flight or shapes.moves(channel, SLOWEST_RISE):
             message = f"{name} moves far beyond its noise, though not in the shape of a burn."
             return (
                 kind_doubt(message)

@@ -13,7 +13,7 @@ from lrejax.telemetry.burns.candidates import BURN_ROLES, Candidate, candidates
 from lrejax.telemetry.burns.evidence import assign_roles
 from lrejax.telemetry.burns.feed import has_feed
 from lrejax.telemetry.burns.pulses import FEWEST_SAMPLES, Pulse
-from lrejax.telemetry.burns.unlit import lit_parts
+from lrejax.telemetry.burns.unlit import is_purge, lit_parts
 from lrejax.telemetry.burns.valves import Valves
 from lrejax.telemetry.quality.spikes import set_aside
 from lrejax.telemetry.run import Doubt, Run
@@ -55,9 +55,11 @@ def _source(assignment: Assignment) -> Candidate:
 
 def _sorted(activity: Activity, silent: Sequence[Candidate]) -> Activity:
     """Tells the lit parts of the pulses from the cold. `silent` are chamber pressures that show nothing."""
-    run, burns, cold, doubts = activity.run, [], {}, []
+    run, burns, cold, doubts = activity.run, list[Pulse](), {}, []
     valves = Valves.of(run)
     for part in (part for pulse in activity.pulses for part in lit_parts(run, pulse, valves)):
+        if burns and is_purge(run, burns[-1], part, valves):
+            continue
         state, why = ever_burning(run, part)
         # A port can plug, and a cold flow of liquids pushes a little with no pressure in the chamber.
         if state == "none" and part.source.role == THRUST and silent and has_feed(run):

@@ -1,20 +1,16 @@
 """What a channel's shape says that it is, whatever its name: a switch, a counter, a copy of another."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import ndimage
 
 from lrejax.telemetry.burns.pulses import HELD, SIGNAL_TO_NOISE, Pulse
 from lrejax.telemetry.run import Channel
 from lrejax.telemetry.signals import (
-    block_medians,
     censored_noise,
     present,
     resolution,
     robust_spread,
     step_noise,
-    stretches,
 )
 from lrejax.telemetry.trace import between, coarse, despiked, later, samples_in
 
@@ -27,8 +23,8 @@ ATMOSPHERES = {
     "bar": 1.01325,
     "MPa": 0.101325,
 }
-# A level is dead still if it moves by less than this share of a pulse in a sixtieth of its length.
-STILL = 0.004
+# A motor goes from 30 to 90% of its thrust, or else stops, within about this many seconds.
+GRADUAL = 1.0
 
 
 def thinned(channel: Channel, most: int = 20_000) -> Channel:
@@ -50,20 +46,6 @@ def is_stepwise(channel: Channel) -> bool:
     return bool(is_even and is_regular and not (values % 1).any())
 
 
-def still_levels(pulses: Sequence[Pulse]) -> int:
-    """How many different levels the pulses hold dead still, as weights do. Zero if they are mostly moving."""
-    levels, top = [], max(pulse.level for pulse in pulses)
-    for pulse in pulses:
-        values = between(pulse.rise, pulse.start, pulse.end).values
-        blocks = block_medians(values, max(values.size // 60, 1))
-        is_still = np.abs(np.diff(blocks)) < STILL * top
-        held = [blocks[a : b + 1] for a, b in stretches(is_still) if b - a >= 4]
-        if sum(map(len, held)) < 0.6 * blocks.size or any(np.ptp(part) > 5 * STILL * top for part in held):
-            return 0
-        levels += [float(np.median(part)) for part in held]
-    return 1 + int(np.count_nonzero(np.diff(np.sort(levels)) > 0.05 * top))
-
-
 def is_switched(pulse: Pulse) -> bool:
     """It comes and goes between two samples and holds still, as a relay's voltage or a new tare does."""
     values = pulse.rise.values / pulse.level
@@ -76,6 +58,14 @@ def is_running_total(pulse: Pulse) -> bool:
     if not pulse.lit_after or (np.maximum.accumulate(values) - values).max() > 0.02 * pulse.level:
         return False
     return bool(np.mean((values > 0.2 * values.max()) & (values < 0.8 * values.max())) > 0.1)
+
+
+def is_gradual(pulse: Pulse, seconds: float = GRADUAL) -> bool:
+    """It takes `seconds` to build and longer to fade, as what follows from a burn does: a height, a heat."""
+    time, share = pulse.rise.time, pulse.rise.values / pulse.rise.values.max()
+    (start, end), (top, last) = (time[share >= least][[0, -1]] for least in (0.3, 0.9))
+    rise, fall = top - start, end - last
+    return bool(rise > seconds and (pulse.lit_after or fall > min(1.5 * rise, 3 * GRADUAL)))
 
 
 def is_lull(pulse: Pulse) -> bool:
@@ -129,6 +119,15 @@ def unit_of_rest(rest: float, rise: float = 0.0) -> str | None:
         if 0.82 - bias < rest / atmosphere < 1.08 + bias:
             return unit
     return None
+
+
+def comes_and_goes(channel: Channel) -> bool:
+    """Whether it goes far one way and back, and holds no level on the way. A tank fills, holds and vents."""
+    values = despiked(thinned(channel, 200)).values
+    away = np.abs(values - values[0])
+    levels = away[away > away.max() / 10] / away.max()
+    comes_back = away[-1] < 0.8 * away.max()
+    return bool(comes_back and np.ptp(np.quantile(levels, [0.25, 0.75])) > 0.25 and moves(channel))
 
 
 def moves(channel: Channel, seconds: float = np.inf) -> bool:

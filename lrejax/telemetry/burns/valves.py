@@ -18,11 +18,13 @@ class Valves:
     """The commands that move in a log, in any unit. A valve is open above a tenth of its travel.
 
     `demands`, such as a throttle's setting, can explain a change of level and neither open nor close.
+    A purge that comes on counts as a valve that closes.
     """
 
     def __init__(self, channels: Iterable[Channel], demands: Iterable[Channel] = ()) -> None:
         self._commands: list[tuple[Channel, float]] = []
         self._openings: list[tuple[float, float, str]] = []
+        self._purges: list[float] = []
         for channel in map(present, (*channels, *demands)):
             if channel.time.size > 1:
                 self._add(channel)
@@ -30,7 +32,10 @@ class Valves:
     @classmethod
     def of(cls, run: Run) -> "Valves":
         others = (c for c in run.channels.values() if not (c.role or c.role_given))
-        return cls(run.with_role(roles.VALVE_COMMAND), (c for c in others if roles.is_demand(c.name)))
+        return cls(
+            run.with_role(roles.VALVE_COMMAND),
+            (c for c in others if roles.is_demand(c.name) or roles.is_purge(c.name)),
+        )
 
     @property
     def has_commands(self) -> bool:
@@ -45,12 +50,16 @@ class Valves:
         low, travel = float(command.values.min()), float(np.ptp(command.values))
         if not is_switch.all() and not travel > 12 * robust_spread(np.diff(channel.values)):
             return
-        self._commands.append((command, travel))
+        is_purge = not channel.role and roles.is_purge(channel.name)
+        self._commands += [] if is_purge else [(command, travel)]
         threshold = low + (0.1 if not is_switch.all() else 1 - 1e-9) * travel
-        for first, last in stretches(command.values > threshold) if travel and channel.role else ():
+        for first, last in stretches(command.values > threshold) if travel else ():
             opened = crossing(command, first, threshold) if first else -np.inf
             closed = float(command.time[last]) if last < command.time.size else np.inf
-            self._openings.append((opened, closed, channel.name))
+            if is_purge:
+                self._purges.append(opened)
+            elif channel.role:
+                self._openings.append((opened, closed, channel.name))
 
     def __bool__(self) -> bool:
         return bool(self._openings)
@@ -64,7 +73,11 @@ class Valves:
         ]
 
     def closed_between(self, start: float, end: float) -> bool:
-        return any(start - RESPONSE / 10 <= closed <= end for _, closed, _ in self._openings)
+        closings = (*(closed for _, closed, _ in self._openings), *self._purges)
+        return any(start - RESPONSE / 10 <= closed <= end for closed in closings)
+
+    def open_at(self, time: float) -> bool:
+        return any(opened <= time < closed for opened, closed, _ in self._openings)
 
     def moved(self, start: float, end: float, since: float = -np.inf) -> bool:
         """Whether a command changed from `start` to `end`, or just before but not before `since`."""

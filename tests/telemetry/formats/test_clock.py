@@ -240,6 +240,19 @@ def test_a_clock_with_no_unit_is_right_or_in_doubt(read_text):
     assert doubted <= 14
 
 
+@pytest.mark.parametrize(
+    ("title", "scale", "rate"),
+    [("time", 60, 10), ("time", 60, 100), ("time", 3600, 10), ("Time_min", 60, 10), ("time h", 3600, 10)],
+)
+def test_minutes_and_hours_are_not_taken_for_seconds(read_text, title, scale, rate):
+    seconds = np.arange(15 * rate) / rate
+    run = read_text(firing(seconds / scale, (seconds > 5) & (seconds < 10), title))
+    if run.timed:
+        assert_allclose(next(iter(run.channels.values())).time, seconds, atol=1e-3)
+    else:
+        assert title == "time" and run.doubts[0].kind == "time_unit"
+
+
 def test_a_doubt_keeps_the_columns_numbers_and_its_remedy_settles_it(read_text):
     stamps = 1000 * np.arange(300)
     text = firing(stamps, (stamps > 100_000) & (stamps < 200_000))

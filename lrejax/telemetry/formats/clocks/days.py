@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from lrejax.errors import InputError
+from lrejax.telemetry.formats.clocks.time_units import ROUND_STEPS, misfit
 from lrejax.telemetry.formats.parsing.columns import Column
 
 REMEDY = 'Set unit = "day" or "s" under [time] in a channel map.'
@@ -17,9 +18,8 @@ _FAST, _TOO_FAST = 4e-5, 4e-6
 """As seconds, these steps are 25 and 250 kHz. As days, they are 3.5 and 0.35 s."""
 
 # The steps in seconds at which loggers are set to run, and those of the slower ones that write dates.
-_ROUND_STEPS = np.outer(10.0 ** np.arange(-10, 2), [1, 1.25, 2, 2.5, 4, 5, 8]).ravel()
 _ROUND_RATES = [*np.outer(2.0 ** np.arange(21), [1, 100, 1000, 3000, 11_025]).ravel(), 3e4, 6e4, 3e5, 6e5]
-_USUAL_STEPS = np.append(_ROUND_STEPS, np.reciprocal(_ROUND_RATES))
+_USUAL_STEPS = np.append(ROUND_STEPS, np.reciprocal(_ROUND_RATES))
 _DATED_STEPS = np.append(np.outer(10.0 ** np.arange(-5, 1), [1, 1.25, 2, 2.5, 4, 5]), [10, 15, 20, 30, 60])
 _MINUTES = np.array([120.0, 300.0, 600.0])
 
@@ -50,10 +50,6 @@ def _step(values: np.ndarray, rows: np.ndarray) -> float:
     return float(np.polyfit(rows[ticks], values[ticks] - values[0], 1)[0])
 
 
-def _misfit(step: float, usual: np.ndarray) -> float:
-    return float(np.abs(abs(step) / usual - 1).min())
-
-
 def reading_of(values: np.ndarray, name: str, stated: bool) -> Literal["days", "seconds", "doubtful"]:
     """What a clock's known values count, told by which reading gives a rate that a logger would be set to.
 
@@ -72,14 +68,14 @@ def reading_of(values: np.ndarray, name: str, stated: bool) -> Literal["days", "
     usual = np.median(steps)
     if usual and np.mean(np.abs(steps - usual) < 1e-3 * abs(usual)) > 0.95:  # even, but for its gaps
         step = float(abs(usual))
-    as_seconds, as_days = _misfit(step, _USUAL_STEPS), _misfit(step * _DAY, _DATED_STEPS)
+    as_seconds, as_days = misfit(step, _USUAL_STEPS), misfit(step * _DAY, _DATED_STEPS)
     is_late = values.min() > 10 * np.ptp(values)
     if as_seconds < min(1e-3, as_days):
         return "doubtful" if is_late and step < _TOO_FAST else "seconds"
     if step >= _FAST:
         if as_days < 2e-4 and steps.all() and values.min() > 2 * step:
             return "days"
-        return "doubtful" if min(as_days, _misfit(step * _DAY, _MINUTES)) < 1e-2 else "seconds"
+        return "doubtful" if min(as_days, misfit(step * _DAY, _MINUTES)) < 1e-2 else "seconds"
     if as_days < 5e-3 or is_serial or (is_late and step < _TOO_FAST):
         return "days"
     if is_late:

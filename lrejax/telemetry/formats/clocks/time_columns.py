@@ -43,10 +43,13 @@ def advancing(column: Column) -> float:
 
 def stated_unit(column: Column) -> str | None:
     """The unit of time that the title gives, if any."""
+    named = words(column.name)
+    # "min" and "h" are units only after a word for time: "T_min" is a temperature.
+    is_plain = len(named) == 2 and (named[0] in _TIME_WORDS or column.name[:2] in ("t_", "t "))
     spellings = [
         column.unit,
         "s" * (column.name.lower() == "second"),
-        *(word for word in words(column.name) if word not in ("h", "min", "second", "day")),
+        *(word for word in named if is_plain or word not in ("h", "min", "second", "day")),
     ]
     return next((standard_spelling(unit) for unit in spellings if quantity_of(unit) == "time"), None)
 

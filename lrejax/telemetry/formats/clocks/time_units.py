@@ -1,8 +1,8 @@
 """The unit of a time column that states none, from how fast tests are logged and how long they last.
 
 Each unit gets a cost, the negative logarithm of its posterior probability. The priors on the sampling step
-and on the length of what happens in the log are log-normal. Units lie a factor of 1,000 apart, so one of
-them usually wins by far.
+and on the length of what happens in the log are log-normal. Units lie a factor of 60 or 1,000 apart, so
+one of them usually wins by far.
 """
 
 from collections.abc import Sequence
@@ -33,12 +33,16 @@ class _LogNormal:
 _STEP = _LogNormal(0.012, 0.9, 0.9)
 _PULSE = _LogNormal(5.0, 0.75, 0.75)  # a burn or a flow, which returns to rest
 _SPAN = _LogNormal(60.0, 1.0, 1.2)  # a log with no such pulse
+_MINUTES = _LogNormal(60.0, np.inf, 0.4)  # a log that is timed in minutes or hours
 _UPTIME = _LogNormal(3600.0, np.inf, 0.7)  # what a clock reads when the log starts
 _MOST_FOR_UPTIME, _FOR_EPOCH = 5.0, -2.0
 # What each unit costs for the way that its numbers are written.
-_FRACTIONS = {"s": 0.0, "ms": 5.0, "us": 7.0, "ns": 9.0}
+_FRACTIONS = {"s": 0.0, "ms": 5.0, "us": 7.0, "ns": 9.0, "min": 3.5, "h": 5.0}
 _STEPS_OF_ONE = {"s": 0.0, "ms": 2.5, "us": 7.0, "ns": 9.0}
 _WHOLE_NUMBERS = {"s": 2.0, "ms": 0.0, "us": 1.0, "ns": 2.0}
+# Loggers are set to round steps in seconds, and a step that is round in one unit is seldom so in another.
+ROUND_STEPS = np.outer(10.0 ** np.arange(-10, 2), [1, 1.25, 2, 2.5, 4, 5, 8]).ravel()
+_FOR_A_ROUND_STEP = -3.0
 
 
 def is_epoch(seconds: float) -> bool:
@@ -47,6 +51,15 @@ def is_epoch(seconds: float) -> bool:
 
 def is_whole(stamps: np.ndarray) -> bool:
     return bool(np.all(np.abs(stamps - np.rint(stamps)) <= 1e-9 * np.minimum(np.abs(stamps), 1e3)))
+
+
+def misfit(step: float, usual: np.ndarray = ROUND_STEPS) -> float:
+    """How far a step lies from the nearest of the `usual` ones, as a share of it."""
+    return float(np.abs(abs(step) / usual - 1).min())
+
+
+def is_round(seconds: float) -> bool:
+    return misfit(seconds) < 2e-3
 
 
 def travel(stamps: np.ndarray) -> float:
@@ -78,13 +91,18 @@ def unit_costs(stamps: np.ndarray, channels: Sequence[np.ndarray]) -> dict[str, 
     known = stamps[np.isfinite(stamps)]
     span, pulse, steps = travel(known), _pulse(stamps, channels), np.abs(np.diff(known))
     written = _STEPS_OF_ONE if np.isclose(np.median(steps[steps > 0]), 1) else _WHOLE_NUMBERS
-    costs = {}
+    costs, step = {}, float(steps.mean())
     for unit, cost in (written if is_whole(known) else _FRACTIONS).items():
         scale = SECONDS[unit]
+        if scale > 1 and is_round(step):
+            continue
         start = abs(float(np.median(known[:5]))) * scale
         costs[unit] = (
             cost
             + _STEP.cost(scale * span / len(steps))
+            # In a log of many minutes, a spike of some milliseconds must not pass for the burn.
+            + (_MINUTES.cost(scale * span) if scale > 1 else 0.0)
+            + _FOR_A_ROUND_STEP * is_round(scale * step)
             + (_PULSE.cost(scale * pulse) if pulse else _SPAN.cost(scale * span))
             + (_FOR_EPOCH if is_epoch(start) else min(_UPTIME.cost(start), _MOST_FOR_UPTIME))
         )
