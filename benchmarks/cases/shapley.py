@@ -39,9 +39,11 @@ def compare(features, explained, repeats):
     first, values = timed(ours)
     np.testing.assert_allclose(values, theirs(), atol=1e-4)
     seconds, peer_seconds = median_time(ours, repeats), median_time(theirs, repeats)
-    peer = f"shap's exact explainer, {features} features"
+    peer = f"shap's exact explainer, {explained} rows of {features}"
     return row("shapley", peer, seconds / explained, peer_seconds / explained, first - seconds)
 
 
 def run(quick):
-    return [compare(6, 124, 3 if quick else 7), compare(12, 4 if quick else 16, 3)]
+    """A whole table takes half the evaluations, since its rows are the background too."""
+    rows = [compare(6, 124, 3 if quick else 7), compare(12, 4, 3)]
+    return rows if quick else [*rows, compare(12, 124, 1)]

@@ -1,5 +1,6 @@
 """What a model has learnt: Shapley values and partial dependence."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -19,9 +20,10 @@ if TYPE_CHECKING:
 Function = Callable[[Any], Any]
 
 MOST_EXACT = 12
-_PERMUTATIONS, _ROWS_AT_ONCE, _POINTS = 16, 4096, 25
+_PERMUTATIONS, _ROWS_AT_ONCE, _POINTS = 16, 2048, 25
 
 
+@functools.cache
 def _coalitions(features: int) -> tuple[np.ndarray, np.ndarray]:
     """Every subset as a mask, and what its worth adds to each feature's Shapley value."""
     masks = (np.arange(2**features)[:, None] >> np.arange(features)) % 2 == 1
@@ -30,10 +32,10 @@ def _coalitions(features: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @eqx.filter_jit(compiler_options={"xla_cpu_prefer_vector_width": 512})  # type: ignore[call-overload]
-def _means(function: Function, rows: Any, background: Any, masks: Any) -> tuple[Array, Array]:
+def _means(function: Function, rows: Any, background: Any, masks: Any, both: bool) -> list[Array]:
     """Of the results with each subset's features from a row, and the rest from one of the background.
 
-    Over the background they are (rows, subsets), and over the rows (background, subsets).
+    Over the background they are (rows, subsets). With `both`, those over the rows follow.
     """
     size = len(masks)
     while size > 1 and size * len(background) > _ROWS_AT_ONCE:
@@ -42,18 +44,18 @@ def _means(function: Function, rows: Any, background: Any, masks: Any) -> tuple[
     # The features come first and the rest is flat, since a short last axis would not be vectorised.
     others = jnp.tile(background.T, size)
 
-    def of_subsets(some: Array) -> tuple[Array, Array]:
+    def of_subsets(some: Array) -> list[Array]:
         from_row = jnp.repeat(some.T, len(background), axis=1)
 
         def add(total: Array, row: Array) -> tuple[Array, Array]:
             results = 1.0 * function(jnp.where(from_row, row[:, None], others).T).reshape(size, -1)
-            return total + results, results @ jnp.ones_like(results[0]) / len(background)
+            return total + results, results @ jnp.ones_like(results[0])
 
-        total, means = jax.lax.scan(add, jnp.zeros((size, len(background))), rows)
-        return means.T, total / len(rows)
+        total, sums = jax.lax.scan(add, jnp.zeros((size, len(background))), rows)
+        return [sums.T / len(background), *[total / len(rows)] * both]
 
     means = jax.lax.map(of_subsets, masks.reshape(-1, size, masks.shape[1]))
-    return means[0].reshape(len(masks), -1).T, means[1].reshape(len(masks), -1).T
+    return [each.reshape(len(masks), -1).T for each in means]
 
 
 def _worths(function: Function, rows: np.ndarray, background: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -66,12 +68,11 @@ def _worths(function: Function, rows: np.ndarray, background: np.ndarray, masks:
     own = np.array([places.get(row.tobytes(), -1) for row in rows])
     worths, pending = np.empty((len(rows), len(masks))), np.ones(len(rows), bool)
     if 2 * np.count_nonzero(own >= 0) > len(background):
-        first, complements = map(
-            np.asarray, _means(function, background, background, masks[: len(masks) // 2])
-        )
+        half = masks[: len(masks) // 2]
+        first, complements = jax.device_get(_means(function, background, background, half, True))
         worths[:], pending = np.hstack([first, complements[:, ::-1]])[own], own < 0
     if pending.any():
-        worths[pending] = _means(function, rows[pending], background, masks)[0]
+        worths[pending] = _means(function, rows[pending], background, masks, False)[0]
     return worths
 
 
