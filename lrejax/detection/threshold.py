@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lrejax.detection.methods.averages import highest
 from lrejax.detection.methods.base import Faulty, Method
 from lrejax.telemetry.frames import Frames
 
@@ -57,7 +58,7 @@ def run_peaks(model: Method, run: Frames, first: int = 0) -> Mapping[str, np.nda
     peaks, scorer = np.zeros((len(model.statistics), run.values.shape[1])), model.scorer()
     for start in range(0, len(run), 2000):
         scores = scorer(run.phase[start : start + 2000], run.values[start : start + 2000])
-        peaks = np.fmax(peaks, np.fmax.reduce(scores[:, max(0, first - start) :], axis=1, initial=0.0))
+        peaks = np.fmax(peaks, highest(scores[:, max(0, first - start) :], 1))
     return dict(zip(model.statistics, peaks, strict=True))
 
 

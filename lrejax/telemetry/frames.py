@@ -82,7 +82,10 @@ class Band:
 
 
 def usual_interval(time: np.ndarray) -> float:
-    return float(np.median(np.diff(time[:100_000]))) if len(time) > 1 else np.inf
+    """The median step. On a short log `np.median` would spend most of its time in checks."""
+    head = time[:100_000]
+    steps = np.sort(head[1:] - head[:-1])
+    return float(steps[len(steps) // 2] + steps[(len(steps) - 1) // 2]) / 2 if len(steps) else np.inf
 
 
 def reading_times(channel: Channel) -> np.ndarray:

@@ -111,7 +111,12 @@ class Sums:
             return means
         latest = self._counts[self._longest :]
         counts = np.array([latest - self._counts[self._longest - window : -window] for window in windows])
-        return np.where(counts >= 0.98 * counts.max(axis=2, keepdims=True), means, np.nan)
+        return np.where(counts >= 0.98 * highest(counts, 2)[..., None], means, np.nan)
+
+
+def highest(values: np.ndarray, axis: int) -> np.ndarray:
+    """The maximum of zero and the known values. NumPy is several times faster along the first axis."""
+    return np.fmax.reduce(np.ascontiguousarray(np.moveaxis(values, axis, 0)), initial=0.0)
 
 
 def _median_of_five(history: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from lrejax.detection.methods import drift
-from lrejax.detection.methods.averages import EARLIER, Averager, Averages
+from lrejax.detection.methods.averages import EARLIER, Averager, Averages, highest
 from lrejax.detection.methods.base import Scorer
 from lrejax.detection.methods.relations import PARTS, apply_relations, learn_relations
 from lrejax.detection.methods.residuals import OnCourse
@@ -123,7 +123,7 @@ class Envelope(OnCourse):
         def score(phase: np.ndarray, values: np.ndarray) -> np.ndarray:
             standard, scatter = _standardised(self, phase, values)
             bins = self.spreads.shape[1]
-            spreads = self.spreads[:, self.nearest(phase, bins)] if bins > 1 else self.spreads
+            spreads = self.spreads.take(self.nearest(phase, bins), axis=1) if bins > 1 else self.spreads
             scores = self._compared(averager(standard), steps, spreads, (self.slack(phase) / scatter) ** 2)
             # More numbers are more chances of a false alarm: Gaussian peaks grow as sqrt(2 log n).
             rows = (self.span[1] - self.span[0] + self.distance(phase) * self.drift_time) / self.interval
@@ -170,8 +170,8 @@ def _while_it_lasts(averages: np.ndarray, spreads: np.ndarray) -> np.ndarray:
 def _joint(level: np.ndarray, relation: np.ndarray) -> np.ndarray:
     """The sum of squares over channels, scaled to peak as one channel does, and shared out among them."""
     squares = np.fmax(np.fmax(level, relation), 0.0)
-    total = squares.sum(axis=2, keepdims=True) / (1 + np.sqrt(squares.shape[2]) / 5) ** 2
-    return squares * (total / (squares.max(axis=2, keepdims=True) + 1e-300))
+    total = squares @ np.full(squares.shape[2], (1 + np.sqrt(squares.shape[2]) / 5) ** -2)
+    return squares * (total / (highest(squares, 2) + 1e-300))[..., None]
 
 
 def _standardised(template: Template, phase: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -197,7 +197,9 @@ def _relations(averages: Iterator[Averages], runs: int) -> tuple[np.ndarray, np.
     """Each window's relations, tested on whole runs left out, or on stretches if there is one run."""
     moments = []
     for each in averages:
-        complete = np.where(np.isnan(each.comparable).any(axis=2, keepdims=True), 0.0, each.comparable)
+        complete = np.where(
+            np.isnan(each.comparable @ np.ones((each.comparable.shape[2], 1))), 0.0, each.comparable
+        )
         for part in np.array_split(complete, PARTS if runs == 1 else 1, axis=1):
             moments.append(part.swapaxes(1, 2) @ part)
     parts = np.array([sum(moments[index::PARTS]) for index in range(min(PARTS, len(moments)))])

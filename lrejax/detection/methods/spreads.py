@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from lrejax.detection.methods.averages import EARLIER
 from lrejax.detection.methods.template import Template, bridged
@@ -22,12 +22,15 @@ def seen_spreads(
     bins = min(MOST_BINS, len(template.centre))
     totals: dict[int, np.ndarray] = {}
     for run, of_run in zip(runs, statistics, strict=True):
-        places, starts = np.unique(template.nearest(run.phase, bins), return_index=True)
+        rows = np.arange(len(run) + 1)
+        binning = sparse.csc_array(
+            (np.ones(len(run)), template.nearest(run.phase, bins), rows), (bins, len(run))
+        )
         for index, statistic in enumerate(of_run):
             known = ~np.isnan(statistic)
             total = totals.setdefault(index, np.zeros((2, bins, statistic.shape[1])))
-            total[0, places] += np.add.reduceat(np.where(known, statistic, 0.0) ** 2, starts)
-            total[1, places] += np.add.reduceat(known, starts, dtype=float)
+            total[0] += binning @ np.where(known, statistic, 0.0) ** 2
+            total[1] += binning @ known
     sums = np.stack(list(totals.values()), axis=1)
     variance = np.zeros_like(sums[0])
     for width in (3, 5 + 2 * (30 // len(runs))):

@@ -49,7 +49,7 @@ class StepMemory:
         """The size of `changes[window, row, channel]`, `(recent - earlier) / spreads`, with steps held."""
         sizes = np.abs(changes)
         spreads = np.broadcast_to(spreads, changes.shape)
-        for channel in {*np.flatnonzero((sizes > TRIGGER).any(axis=(0, 1))).tolist(), *self._steps}:
+        for channel in {*np.flatnonzero((sizes > TRIGGER).any(axis=0).any(axis=0)).tolist(), *self._steps}:
             row = 0
             while row < changes.shape[1]:
                 rest = np.s_[:, row:, channel]
