@@ -67,14 +67,13 @@ def _spare_record(path: Path) -> Path:
     return platformdirs.user_state_path("lrejax") / "outputs" / hashlib.sha256(bytes(path)).hexdigest()
 
 
-def _record(scratch: Path, target: Path, kind: str) -> None:
+def _record(scratch: Path, target: Path, record: str) -> None:
     """An extended attribute moves with its file. Without those, the user's state folder serves."""
-    record = f"{file_digest(scratch)} {kind}".encode()
     try:
-        os.setxattr(scratch, _ATTRIBUTE, record)
+        os.setxattr(scratch, _ATTRIBUTE, record.encode())
     except (AttributeError, OSError):
         with contextlib.suppress(OSError), atomic(_spare_record(target)) as spare:
-            spare.write_bytes(record)
+            spare.write_text(record, "utf-8")
 
 
 def _recorded(path: Path) -> str:
@@ -128,10 +127,12 @@ def output(path: PathLike, kind: str) -> Iterator[Path]:
     with atomic(target) as scratch:
         yield scratch
         if target.is_file() and filecmp.cmp(scratch, target, shallow=False):
-            return  # Nothing is lost, and a file that was not ours does not become so.
+            if record := _recorded(target):
+                _record(scratch, target, record)
+            return  # Nothing is lost, and the file is no more or less ours than it was.
         check_output(path, kind)
         if kind != DATASET and _declared_kind(scratch) is None:
-            _record(scratch, target, kind)
+            _record(scratch, target, f"{file_digest(scratch)} {kind}")
 
 
 @contextlib.contextmanager

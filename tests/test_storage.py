@@ -43,13 +43,20 @@ def test_an_edited_file_is_kept(tmp_path, monkeypatch, extended_attributes):
     if not extended_attributes:
         monkeypatch.delattr("os.setxattr", raising=False)
         monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    for number in (1, 2):
+    for number in (1, 1, 2):
         WRITERS["engine"](path := tmp_path / "out" / "engine.toml", number)
     assert list(path.parent.iterdir()) == [path]
     path.write_text("a = 3\n")
     with pytest.raises(lrejax.InputError, match="has changed"):
         WRITERS["engine"](path, 4)
     assert path.read_text() == "a = 3\n"
+
+
+def test_a_users_file_stays_theirs_after_an_equal_output(tmp_path):
+    (path := tmp_path / "engine.toml").write_text("a = 1\n")
+    WRITERS["engine"](path, 1)
+    with pytest.raises(lrejax.InputError, match="not an earlier"):
+        WRITERS["engine"](path, 2)
 
 
 def test_a_file_that_appears_during_the_write_is_kept(tmp_path):
