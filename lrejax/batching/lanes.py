@@ -22,7 +22,8 @@ from lrejax.compiler.kernel import Kernel, sum_to_shape
 
 # A CPU is fastest while a chunk stays in its cache; a GPU needs many lanes to be busy at all.
 CPU_LANES, GPU_LANES = 144, 65_536
-_MEMORY = 2**32
+# The most working memory of a chunk, in bytes.
+_CPU_MEMORY, _GPU_MEMORY = 2**30, 2**32
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +31,15 @@ class Task:
     """`solve` maps a list of arrays to a list of arrays of `types` (those of one problem).
 
     A task that is linear in its arguments after the first `known` has a `transpose`, which takes the known
-    ones and the cotangents. `scratch` is the working memory per lane in bytes, where it is large.
+    ones and the cotangents. `scratch` is the working memory per lane in bytes, where it is large. Its
+    chunks are then as long as memory allows.
     """
 
     solve: Callable[..., Sequence[Array]]
     types: Sequence[jax.ShapeDtypeStruct]
     known: int = 0
     transpose: "Task | None" = None
-    scratch: int = 1
+    scratch: int = 0
 
 
 def across_lanes(task: Task, *arguments: Array) -> list[Array]:
@@ -85,7 +87,9 @@ def _width(arguments: Sequence[Any]) -> int:
 
 
 def _in_chunks(*arguments: Array, task: Task) -> Sequence[Array]:
-    size = max(1, min(CPU_LANES if on_cpu() else GPU_LANES, _MEMORY // task.scratch))
+    size, memory = (CPU_LANES, _CPU_MEMORY) if on_cpu() else (GPU_LANES, _GPU_MEMORY)
+    if task.scratch:
+        size = max(1, min(GPU_LANES, memory // task.scratch))
     return in_chunks(task.solve, arguments, _result_types(*arguments, task=task), size)
 
 

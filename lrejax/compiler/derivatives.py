@@ -56,6 +56,9 @@ def plus(graph: Graph, first: int, second: int) -> int:
 
 def pushed(graph: Graph, operation: Operation, tangents: dict[int, int], results: Sequence[int]) -> list[int]:
     """Adds to `graph` the tangents of the `results` at some places, given those of the inputs at some."""
+    if operation.name in ("stack", "concatenate"):
+        parts = (_or_zero(graph, tangents.get(i), graph.types[n]) for i, n in enumerate(operation.inputs))
+        return list(graph.record(operation, tuple(parts), [graph.types[operation.outputs[0]]]))
     if len(operation.outputs) == 1 and all(graph.types[number] == _FLOAT for number in operation.inputs):
         terms = [_through_scalar(graph, operation, *pair) for pair in tangents.items()]
         if None not in terms:

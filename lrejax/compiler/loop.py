@@ -19,6 +19,8 @@ from lrejax.compiler.native.loops import FusedLoop
 from lrejax.runtime import garbage_uncollected, require_64_bit, settings
 
 _log = logging.getLogger(__name__)
+# A record is traced with so many rows, whatever it has, so that all of them share one machine code.
+_TRACED_ROWS = 64
 
 
 def repeat(
@@ -35,8 +37,9 @@ def repeat(
 
     The arrays of `carry` and `given` end in the lanes' axis, which has length 1 where all share a value.
     Those to `read` begin with it. So do the `records`, arrays of floats with these shapes for each lane,
-    which hold nothing but what the body writes. The body must treat each lane on its own, and close over no
-    traced value. If only the first `wanted` arrays of the last carry are needed, the others are None.
+    which hold nothing but what the body writes. The body must treat each lane on its own, close over no
+    traced value, and not ask how many rows a record has. If only the first `wanted` arrays of the last carry
+    are needed, the others are None.
 
     On a CPU the whole loop is one compiled function. Otherwise, or if it holds what only XLA knows, it is
     XLA's, and goes on for every lane until the last has finished. What finished lanes write must do no harm.
@@ -82,10 +85,8 @@ class _Loop:
 
         carried, given, read, _ = self.split(arguments)
         types = [jax.ShapeDtypeStruct((*x.shape[:-1], 1), x.dtype) for x in carried + given]
-        types += [
-            jax.ShapeDtypeStruct((1, *shape), float)
-            for shape in (*(x.shape[1:] for x in read), *self.records)
-        ]
+        shapes = [x.shape[1:] for x in read] + [(_TRACED_ROWS, *shape[1:]) for shape in self.records]
+        types += [jax.ShapeDtypeStruct((1, *shape), float) for shape in shapes]
         return FusedLoop(trace_types(once, types).opened(), (*self.counts, len(self.records)))
 
 
@@ -131,7 +132,7 @@ def _fused(on_gpu: bool, *arguments: Array, loop: _Loop) -> list[Array]:
         _log.info("A loop is left to XLA: %s", error)
         return _through_xla(*arguments, loop=loop)
     going = jnp.broadcast_to(loop.going(loop.split(arguments)[0]), (lanes,))
-    return fused(target, width, going, arguments, loop.wanted)
+    return fused(target, width, going, arguments, loop.wanted, loop.records)
 
 
 def _jvp(primals: Sequence[Array], tangents: Sequence[Any], *, loop: _Loop) -> tuple[list, list]:

@@ -43,6 +43,18 @@ class Progress(NamedTuple):
     growth: Array
 
 
+class Solution(NamedTuple):
+    """The `states` at the output times, with shape (kept, times, lanes), and how each problem ended.
+
+    If they were recorded, `steps` has the start, end and first state of each of a lane's `taken` steps.
+    """
+
+    states: Array
+    end: Progress
+    steps: Array
+    taken: Array
+
+
 @dataclass(frozen=True)
 class Stepper:
     """Integrates `system`, whose one further result is a code that halts the problem when it is not zero.
@@ -64,32 +76,40 @@ class Stepper:
     brief: bool = False
     kept: tuple[int, ...] | None = None
 
-    def solve(self, start: Array, state: Array, times: Array, data: Any) -> tuple[Array, Progress]:
-        """The states at `times`, with shape (kept, times, lanes), and how each problem ended."""
-
+    def solve(self, start: Array, state: Array, times: Array, data: Any, *, record: bool = False) -> Solution:
         def advance(carry: tuple, given: tuple, _: Any, records: Sequence[Array]) -> tuple:
-            before, served = carry
+            before, served, taken = carry
             after, cubic = self._attempt(before, *given)
             saved, served = _save(
                 records[0], served, given[0], before.time, after.time, self.only_kept(cubic, 1)
             )
-            return (after, served), [saved]
+            row = jnp.concatenate([before.time[None], after.time[None], before.state])
+            steps = _with_rows(records[1], taken, row[None])
+            return (after, served, taken + (after.time > before.time)), [saved, steps]
 
-        first, carry = self.only_kept(state), (self._begin(start, state, times), jnp.zeros(1, int))
-        shape = (len(times) + _window_length(), len(first))
-        (end, served), (saved,) = repeat(_is_running, advance, carry, (times, data), records=[shape])
-        return jnp.where(
-            jnp.arange(len(times))[:, None] < served, saved[:, : len(times)].T, first[:, None]
-        ), end
+        first, zero = self.only_kept(state), jnp.zeros(1, int)
+        shapes = [
+            (len(times) + _window_length(), len(first)),
+            (self.max_steps + 1 if record else 1, 2 + len(state)),
+        ]
+        (end, served, taken), (saved, steps) = repeat(
+            _is_running,
+            advance,
+            (self._begin(start, state, times), zero, zero),
+            (times, data),
+            records=shapes,
+        )
+        states = jnp.where(jnp.arange(len(times))[:, None] < served, saved[:, : len(times)].T, first[:, None])
+        return Solution(states, end, steps, taken)
 
     def only_kept(self, states: Array, axis: int = 0) -> Array:
         if self.kept is None:
             return states
         return jnp.concatenate([lax.index_in_dim(states, place, axis) for place in self.kept], axis)
 
-    def pull_back(self, start: Array, state: Array, times: Array, data: Any, seeds: Array, free: Any) -> Any:
-        """The cotangents of `state` and of the `free` leaves of `data`, given those of `solve`'s states."""
-        steps, count, end = self._record(start, state, times, data)
+    def pull_back(self, solution: Solution, times: Array, data: Any, seeds: Array, free: Any) -> Any:
+        """The cotangents of the first state and the `free` leaves of `data`, given those of the states."""
+        _, end, steps, count = solution
         sound, (leaves, structure) = end.outcome <= HALTED, jax.tree.flatten(data)
 
         def retreat(carry: tuple, given: tuple, read: Sequence[Array], _: Any) -> tuple:
@@ -112,7 +132,7 @@ class Stepper:
         carry = (
             jnp.where(sound, count, 0),
             jnp.sum(times <= end.time, axis=0),
-            jnp.zeros((len(state), 1)),
+            jnp.zeros((len(end.state), 1)),
             totals,
         )
         read = [steps, jnp.pad(seeds.T, ((0, 0), (_window_length(), 0), (0, 0)))]
@@ -120,24 +140,8 @@ class Stepper:
             lambda x: x[0] > 0, retreat, carry, (times, leaves), read=read
         )
         unserved = jnp.where(jnp.arange(len(times))[:, None] < waiting, seeds, 0).sum(axis=1)
-        adjoint += jax.linear_transpose(self.only_kept, state)(unserved)[0]
+        adjoint += jax.linear_transpose(self.only_kept, adjoint)(unserved)[0]
         return jax.tree.map(lambda total: jnp.where(sound, total, 0), (adjoint, totals))
-
-    def _record(self, start: Array, state: Array, times: Array, data: Any) -> tuple[Array, Array, Progress]:
-        """The start, end and first state of each lane's accepted steps, and their number."""
-
-        def advance(carry: tuple, given: tuple, _: Any, records: Sequence[Array]) -> tuple:
-            before, taken = carry
-            after, _ = self._attempt(before, *given)
-            row = jnp.concatenate([before.time[None], after.time[None], before.state])
-            return (after, taken + (after.time > before.time)), [_with_rows(records[0], taken, row[None])]
-
-        carry, shape = (
-            (self._begin(start, state, times), jnp.zeros(1, int)),
-            (self.max_steps + 1, 2 + len(state)),
-        )
-        (end, taken), (steps,) = repeat(_is_running, advance, carry, (times, data), records=[shape])
-        return steps, taken, end
 
     def _begin(self, start: Array, state: Array, times: Array) -> Progress:
         zero = jnp.zeros(1, int)
@@ -202,7 +206,7 @@ class Stepper:
         return after, cubic
 
 
-def _is_running(carry: tuple[Progress, Array]) -> Array:
+def _is_running(carry: tuple[Progress, Array, Array]) -> Array:
     return carry[0].outcome == RUNNING
 
 

@@ -1,9 +1,13 @@
+import re
+from collections import Counter
+
 import diffrax
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from lrejax.batching import lanes
 from lrejax.runtime import settings
 from lrejax.solvers import stepping
 from lrejax.solvers.integration import integrate
@@ -77,6 +81,20 @@ def test_a_batch_and_its_derivatives_match_the_closed_form(transform):
     assert settings.plain_jax or "stablehlo.while" not in lowered.as_text(), "the loops are fused"
     found = lowered.compile()(points)
     np.testing.assert_allclose(found, jax.vmap(transform(closed_form))(points), atol=2e-6)
+
+
+@pytest.mark.skipif(settings.plain_jax, reason="It counts calls of machine code.")
+@pytest.mark.parametrize(("memory", "solves"), [(2**30, 1), (2**20, 2)])
+def test_a_gradient_reuses_the_forward_pass_while_memory_allows(monkeypatch, memory, solves):
+    monkeypatch.setattr(lanes, "_CPU_MEMORY", memory)
+    points = np.random.default_rng(0).uniform(0.5, 1.5, (200, 3))
+    found, expected = (
+        jax.jit(jax.vmap(jax.grad(lambda x, f=f: jnp.sum(f(x) ** 2)))).lower(points).compile()
+        for f in (lambda x: lag(x)[0], closed_form)
+    )
+    np.testing.assert_allclose(found(points), expected(points), atol=1e-4)
+    calls = re.findall(r'custom_call_target="(lrejax_kernel\w+)"', found.as_text())
+    assert sorted(Counter(calls).values()) == [1, solves]
 
 
 def test_each_problem_of_a_chunked_batch_ends_in_its_own_way():

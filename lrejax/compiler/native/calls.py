@@ -16,7 +16,7 @@ from lrejax.compiler.native.machine import install, machine
 from lrejax.compiler.native.translation import Translation
 
 # An inner loop shorter than this costs more to set up than it saves in memory.
-_SHORTEST_LOOP = 32
+_SHORTEST_LOOP = WIDEST
 _RUN = """
 declare void @lrejax_each_vector(ptr, ptr, ptr)
 define internal ptr @run(ptr %frame, ptr %plan) #0 {

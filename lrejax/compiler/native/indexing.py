@@ -16,21 +16,25 @@ class Stored:
     """An array that stays in a `table` in memory, in which this problem's part begins at the value `first`.
 
     `whole` has a byte for each element of that part. It is never filled: NumPy only keeps count of where the
-    elements of `view` lie in it.
+    elements of `view` lie in it. A record, which the loop writes, has as many rows as the value `rows`.
     """
 
     table: int
     first: int
     whole: np.ndarray
     view: np.ndarray
-    blank: bool = False
+    rows: int | None = None
+
+    @property
+    def blank(self) -> bool:
+        return self.rows is not None
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.view.shape
 
     def viewed(self, view: np.ndarray) -> "Stored":
-        if not np.may_share_memory(view, self.whole):
+        if self.blank or not np.may_share_memory(view, self.whole):
             raise NotImplementedError("An array in memory cannot be rearranged in this way.")
         return replace(self, view=view)
 
@@ -75,8 +79,13 @@ def written(
 def stores(
     program: Program, array: Stored, starts: Sequence[int], window: np.ndarray, mask: int
 ) -> list[int]:
-    """The steps that write a window to memory, for the problems in the `mask`."""
-    places = array.places(program, _inside(program, array.shape, starts, window.shape), window.shape)
+    """The steps that write a window to a record, for the problems in the `mask`."""
+    assert array.rows is not None
+    corner = _inside(program, array.shape, starts, window.shape)
+    corner[1] = program.clamp(
+        program.zero, starts[1], program.sub(array.rows, program.constant(window.shape[1]))
+    )
+    places = array.places(program, corner, window.shape)
     pairs = zip(places.ravel().tolist(), window.ravel().tolist(), strict=True)
     return [program("store", array.table, place, value, mask) for place, value in pairs]
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from lrejax.compiler.graph import Graph, as_float
+from lrejax.compiler.graph import Graph, Shape, as_float
 from lrejax.compiler.native.assembly import Assembly
 from lrejax.compiler.native.calls import padded
 from lrejax.compiler.native.control import SolverTranslation
@@ -28,7 +28,7 @@ class FusedLoop:
 
     Its arguments are, in the numbers that `counts` gives: what is carried, what is given, the arrays that it
     reads and the blank records that it writes. The first two have the lanes last and the others first. It
-    gives whether to go on, what is carried, and the records.
+    gives whether to go on, what is carried, and the records. The code serves records of any number of rows.
     """
 
     def __init__(self, graph: Graph, counts: Sequence[int]) -> None:
@@ -46,7 +46,8 @@ class FusedLoop:
             if place in self._stored:
                 whole = np.empty(kind.shape, np.int8)
                 table, first = translation.table(object()), program.variable(program.scopes[0])
-                arguments.append(Stored(table, first, whole, whole, blank=place >= self._read))
+                rows = program.variable(program.scopes[0]) if place >= self._read else None
+                arguments.append(Stored(table, first, whole, whole, rows))
             else:
                 home = scope if place < self._carried else program.scopes[0]
                 arguments.append(translation.typed(kind, functools.partial(program.variable, home)))
@@ -59,7 +60,7 @@ class FusedLoop:
         self._assembly = Assembly(program, driven=scope)
         self._streams = len(translation.tables) + len(program.scopes[0].variables) + 2 * len(scope.variables)
         # The plan, what is given, the flag, what is carried in and out, the tables, and the slots.
-        self.buffers = 3 + self._count + self._carried + len(translation.tables)
+        self.buffers = 3 + 2 * self._count - self._read + self._carried + len(translation.tables)
 
     def assembly(self, driver: str) -> str:
         """With a `driver`: "lanes" for a CPU, or "thread" for one member."""
@@ -71,26 +72,33 @@ class FusedLoop:
         return "\n".join([self._assembly.text, written("members"), own])
 
     def __call__(
-        self, target: str, width: int, going: Array, arguments: Sequence[Array], wanted: int
+        self,
+        target: str,
+        width: int,
+        going: Array,
+        arguments: Sequence[Array],
+        wanted: int,
+        shapes: Sequence[Shape],
     ) -> list[Array]:
         """What is carried at the end, of which only the first `wanted` arrays are filled, and the records.
 
-        `target` runs the assembly, in vectors of `width`.
+        `target` runs the assembly, in vectors of `width`. `shapes` are those of a member's records.
         """
         lanes, kinds = len(going), self._kinds
         carried = [jax.ShapeDtypeStruct((*kind.shape[:-1], lanes), float) for kind in kinds[: self._carried]]
-        records = [jax.ShapeDtypeStruct((lanes, *kind.shape[1:]), float) for kind in kinds[self._read :]]
-        given, tables = [], []
-        for place, kind in enumerate(kinds[self._carried :], self._carried):
+        records = [jax.ShapeDtypeStruct((lanes, *shape), float) for shape in shapes]
+        given: list[Any] = []
+        tables = []
+        for place, kind in enumerate(kinds[self._carried : self._read], self._carried):
             if place not in self._stored:
                 given.append(arguments[place])
-            elif place < self._read:
+            else:
                 tables.append(
                     jnp.moveaxis(arguments[place], -1, 0) if place < self._given else arguments[place]
                 )
                 given.append(kind.size * jnp.arange(len(tables[-1]), dtype=float))
-            else:
-                given.append(kind.size * jnp.arange(lanes, dtype=float))
+        for shape in shapes:
+            given += [math.prod(shape) * jnp.arange(lanes, dtype=float), np.array([float(shape[0])])]
 
         # Buffers are numbered through the plan and the other arguments, and on through the results.
         buffers = [*given, going, *arguments[: self._carried], *tables, *self._tables]
