@@ -24,13 +24,24 @@ _ABSOLUTE = {f"{unit}a": unit for unit in _WITH_A_ZERO}
 # A flow at standard conditions is still a volume in a time.
 _FOR_PINT = _GAUGE | _ABSOLUTE | {"scfm": "ft^3/min", "slpm": "L/min"}
 
-# The units of nearly every log, in SI. pint converts the others, and takes half a second to load.
+# The units of nearly every log and engine file, in SI. pint converts the others, and is slow to load.
 _POUND = 0.45359237
 _POUND_FORCE = _POUND * STANDARD_GRAVITY
+_LENGTHS = {"m": 1, "cm": 1e-2, "mm": 1e-3, "in": 0.0254, "ft": 0.3048}
 _SIZES: tuple[dict[str, float], ...] = (
     {"Pa": 1, "hPa": 100, "kPa": 1e3, "MPa": 1e6, "mbar": 100, "bar": 1e5, "psi": _POUND_FORCE / 0.0254**2},
     {"N": 1, "kN": 1e3, "kgf": STANDARD_GRAVITY, "lbf": _POUND_FORCE},
-    {"kg/s": 1, "g/s": 1e-3, "lb/s": _POUND},
+    {"kg/s": 1, "g/s": 1e-3, "lb/s": _POUND, "lbm/s": _POUND},
+    _LENGTHS,
+    {f"{unit}^2": size**2 for unit, size in _LENGTHS.items()},
+    {f"{unit}^3": size**3 for unit, size in _LENGTHS.items()} | {"L": 1e-3},
+    {"1/m": 1, "m^-1": 1},
+    {"": 1, "%": 1e-2},
+    {"s": 1, "ms": 1e-3},
+    {"rad": 1, "deg": math.pi / 180},
+    {"rad/s": 1, "rpm": math.pi / 30},
+    {"K": 1, "degR": 5 / 9},
+    {"J/K": 1, "kJ/K": 1e3},
 )
 
 # Units that logs use, by the quantity that they measure. After "=" come other spellings, in any letter case.

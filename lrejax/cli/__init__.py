@@ -1,5 +1,6 @@
 """The `lrejax` command. Each module here is one command: it parses, calls and prints."""
 
+import gc
 import importlib
 import io
 import sys
@@ -58,3 +59,5 @@ def main() -> None:
         # Python's own status for a crash is 1, which a script would read as "anomaly found".
         traceback.print_exc()
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python would search every object once more as it exits
