@@ -26,7 +26,7 @@ import numpy as np
 import pandas as pd
 
 import lrejax
-from lrejax.rootcause.analysis import pose
+from lrejax.rootcause.analysis import problem_of
 from lrejax.rootcause.explanation import shapley_values
 from lrejax.rootcause.fleet import prepare_fleet
 from lrejax.rootcause.search import QUICK, search
@@ -95,7 +95,7 @@ def marks(chosen, causes):
 def selection(seed, _):
     table, causes, planted = planted_fleet(seed)
 
-    problem = pose(prepare_fleet(table, "vibration"), None)
+    problem = problem_of(prepare_fleet(table, "vibration"), None)
     data = problem.relevance(np.ones(fleet.ENGINES, bool))
 
     def selected(scores, weight):
@@ -116,7 +116,7 @@ def fleets(seed, _):
     prepared, everyone, results = prepare_fleet(table, "vibration"), np.ones(fleet.ENGINES, bool), []
     graphs = {"data alone": None} | {f"hybrid, {e}": knowledge(e, seed, planted) for e in EXPERTS}
     for name, graph in graphs.items():
-        problem = pose(prepared, graph)
+        problem = problem_of(prepared, graph)
         best = search(problem, everyone, QUICK.limited(len(fleet.NAMES), graph is not None))
         model = problem.model(best.subset, everyone, best.training, 0)
         inputs = problem.values[:, best.subset]

@@ -17,7 +17,7 @@ import lrejax
 from lrejax.cli.output import print_table
 from lrejax.detection.methods import drift
 
-GRID = {"WANDER": (0.0, 1.0, 2.0, 3.0), "SURPRISE": (0.0, 1.0, 2.0), "AFTERMATH": (0.0, 0.3)}
+GRID = {"LEVEL_DRIFT": (0.0, 1.0, 2.0, 3.0), "INFLATION": (0.0, 1.0, 2.0), "AFTERMATH": (0.0, 0.3)}
 ROWS, QUIET = 1150, "no fault"
 
 

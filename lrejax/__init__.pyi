@@ -10,10 +10,10 @@ from lrejax.classification import load_classifier as load_classifier
 from lrejax.classification import train as train
 from lrejax.components.combustion.cooling.marching import Cooling as Cooling
 from lrejax.components.fluid.flow_laws import mass_flux as mass_flux
-from lrejax.detection.detectors import Detector as Detector
 from lrejax.detection.detectors import fit as fit
-from lrejax.detection.detectors import load_detector as load_detector
+from lrejax.detection.fitted import Detector as Detector
 from lrejax.detection.methods.base import Method as Method
+from lrejax.detection.stored import load_detector as load_detector
 from lrejax.diagnosis.diagnoser import Diagnoser as Diagnoser
 from lrejax.diagnosis.diagnoser import diagnose as diagnose
 from lrejax.diagnosis.planning import plan as plan

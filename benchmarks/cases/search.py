@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from timing import row, timed
 
-from lrejax.rootcause.models import MEMBERS, Lessons
+from lrejax.rootcause.models import MEMBERS, TrainingSets
 from lrejax.rootcause.search import folds, root_mean, tune
 
 
@@ -24,10 +24,10 @@ def run(quick):
     target = np.tanh(2 * table[:, 0]) + table[:, 1] ** 2 / 3 + table[:, 2] / 2 + random.normal(0, 0.4, 124)
     target = (target - target.mean()) / target.std()
     held = folds(np.ones(124, bool), MEMBERS, 0)
-    lessons = Lessons(np.stack([table.T] * MEMBERS), target, ~held, relative=False)
+    sets = TrainingSets(np.stack([table.T] * MEMBERS), target, ~held, relative=False)
 
     def ours(training):
-        return root_mean(((lessons.predictions(training, 0) * held).sum(axis=0) - target) ** 2)
+        return root_mean(((sets.predictions(training, 0) * held).sum(axis=0) - target) ** 2)
 
     def theirs(training):
         predicted = np.empty(124)

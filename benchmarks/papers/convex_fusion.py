@@ -136,6 +136,13 @@ def traces(article):
         frames = Table(run, fusion.signals, fusion.interval).frames()
         return frames.time, residuals(model, frames.phase, frames.values) * model.gain
 
+    with article.figure(
+        "figure-3", f"The engine and the autopilot, with {boost.fault} at 50 s", 1, 2
+    ) as axes:
+        for each, name in zip(axes, (SINGLE, "autopilot.yaw_gimbal"), strict=True):
+            channel = boost.run.window(40, 60)[name]
+            each.plot(channel.time, channel.values, lw=0.6)
+            each.set(title=name, xlabel="Time (s)", ylabel=channel.unit)
     with article.figure("figure-6", f"Each channel over its range, with {boost.fault} at 50 s", 4, 2) as axes:
         for each, name in zip(axes, fusion.channels, strict=True):
             values = boost.run[name].values

@@ -47,8 +47,7 @@ def gain(article):
     """
     table, leaks, indices, scores = case(article.size(256, 1024))
     causes, random, draws = np.argsort(-indices)[:4], np.random.default_rng(0), article.size(40, 200)
-    written = (np.array(scores.to_system) * (scores.model * scores.to_observed).max(axis=1)).max(axis=1)
-    right = np.sqrt(indices.clip(0, 1))
+    written, right = scores.knowledge, np.sqrt(indices.clip(0, 1))
 
     def distance(found):
         return np.linalg.norm(stats.rankdata(-np.asarray(found))[causes] - np.arange(1, 5))

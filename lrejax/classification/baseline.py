@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from lrejax.classification.layout import Traces
-from lrejax.telemetry.frames import mean_of_known
+from lrejax.telemetry.frames import bridged, mean_of_known
 
 FARTHEST = 1e6
 
@@ -19,16 +19,6 @@ def pooled(values: Any, bins: int) -> Any:
         return values
     member = np.arange(frames) * bins // frames == np.arange(bins)[:, None]
     return (member / member.sum(axis=1, keepdims=True)).astype(values.dtype) @ values
-
-
-def bridged(values: np.ndarray) -> np.ndarray:
-    """`[run, frame, channel]` with straight lines across each gap, and level ones beyond the ends."""
-    values, frames = values.copy(), np.arange(values.shape[1])
-    for run, channel in np.argwhere(np.isnan(values).any(axis=1)):
-        column = values[run, :, channel]
-        known = ~np.isnan(column)
-        column[:] = np.interp(frames, frames[known], column[known]) if known.any() else 0.0
-    return values
 
 
 def roughness(residuals: np.ndarray) -> np.ndarray:
@@ -47,7 +37,7 @@ class Baseline:
     @classmethod
     def learn(cls, typical: Traces) -> Self:
         # A gap is bridged about the mean course, which unlike the run itself is not straight.
-        mean = bridged(mean_of_known(typical.level)[None])[0]
+        mean = bridged(mean_of_known(typical.level))
         level = mean + bridged(typical.level - mean)
         centre = np.median(level, axis=0)
         residuals, size = level - centre, np.abs(level).max(axis=(0, 1))

@@ -8,10 +8,11 @@ import numpy as np
 
 from lrejax.telemetry.frames import Band
 from lrejax.telemetry.hypothesis import Hypothesis
+from lrejax.telemetry.tabular import Tabular
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Classification:
+class Classification(Tabular):
     """`hypotheses` has every class and `unknown`, best first, and their probabilities sum to 1.
 
     The rest explains them, at each of `time` on the log's clock, by channel or class. `departures` are from
@@ -38,6 +39,16 @@ class Classification:
         """Those that depart most come first."""
         return tuple(sorted(self.departures, key=lambda name: -np.nansum(self.departures[name] ** 2)))
 
+    def to_pandas(self) -> Any:
+        """Each hypothesis's kind and probability, best first."""
+        import pandas as pd
+
+        return pd.DataFrame(self.hypotheses).set_index("fault")[["kind", "probability"]]
+
+    def plot(self) -> Any:
+        """A plotly figure of the probabilities."""
+        return self.to_pandas().plot.bar(backend="plotly", y="probability")
+
     def to_json(self) -> dict[str, Any]:
         return {
             "log": self.log,
@@ -49,7 +60,7 @@ class Classification:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Trial:
+class Trial(Tabular):
     """How a classifier did on labelled runs that it had not learnt from.
 
     `confusion[true, given]` counts by `classes`, and gives each run its likeliest class even if it was called
@@ -91,6 +102,18 @@ class Trial:
     def calibration_error(self) -> float:
         """The mean gap between the probability given and the share that was right."""
         return float(np.abs(np.diff(self.confidence[:, 1:])).sum() / self.runs) if self.runs else np.nan
+
+    def to_pandas(self) -> Any:
+        """The confusion matrix, with a row for each true class."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            self.confusion, *(pd.Index(self.classes, name=name) for name in ("true", "given"))
+        )
+
+    def plot(self) -> Any:
+        """A plotly figure of the confusion matrix."""
+        return self.to_pandas().plot(backend="plotly", kind="imshow", text_auto=True)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from lrejax.classification.neural import Neural
 
 UNKNOWN_SLOPE = 2.0
-"""The log odds of `unknown` against the likeliest class, for each unit of strangeness."""
+"""The log odds of `unknown` against the likeliest class, for each unit of novelty."""
 
 LEAST_SEEN = 0.6
 """The share of each channel, and of a steady log, that must be judged for the answer `none`."""
@@ -67,8 +67,8 @@ class Classifier:
     def diagnose(self, run: Run) -> Classification:
         """Raises `InputError` if the run lacks a learnt channel or is shorter than `layout.shortest`."""
         traces = self.layout.read([run])
-        (known,), (strangeness,) = self._judge(traces)
-        shares = np.append(known, known.max() * np.exp(min(UNKNOWN_SLOPE * strangeness, 5.0)))
+        (known,), (novelty,) = self._judge(traces)
+        shares = np.append(known, known.max() * np.exp(min(UNKNOWN_SLOPE * novelty, 5.0)))
         answers = zip((*self.classes, UNKNOWN), (*self.kinds, "unknown"), shares / shares.sum(), strict=True)
         hypotheses = [Hypothesis(fault, kind, float(share)) for fault, kind, share in answers]  # type: ignore[arg-type]
         if max(hypotheses, key=lambda each: each.probability).fault == NONE:
@@ -82,7 +82,7 @@ class Classifier:
             log=run.name,
             classifier=self.name,
             hypotheses=tuple(sorted(hypotheses, key=lambda each: -each.probability)),
-            notes=tuple(self._notes(run, traces, strangeness)),
+            notes=tuple(self._notes(run, traces, novelty)),
             time=time,
             departures=_named(self.channels, np.where(np.isnan(traces.level), np.nan, departures)[0]),
             bands=dict(zip(self.channels, self._bands(run, time), strict=True)),
@@ -100,8 +100,8 @@ class Classifier:
 
     def predict(self, runs: Iterable[Run]) -> list[str]:
         """Each run's likeliest class, or "unknown"."""
-        known, strangeness = self._judge(self.layout.read(list(runs)))
-        return np.where(strangeness > 0, UNKNOWN, np.take(self.classes, known.argmax(axis=1))).tolist()
+        known, novelty = self._judge(self.layout.read(list(runs)))
+        return np.where(novelty > 0, UNKNOWN, np.take(self.classes, known.argmax(axis=1))).tolist()
 
     def probabilities(self, runs: Iterable[Run]) -> np.ndarray:
         """`[run, class]`, given that each run is of one of `classes`."""
@@ -111,8 +111,8 @@ class Classifier:
         """Scores it on labelled runs."""
         runs = list(runs)
         truth = matched_labels(labels, runs, self.classes)
-        known, strangeness = self._judge(self.layout.read(runs))
-        return Trial.of(self.classes, truth, known, strangeness > 0)
+        known, novelty = self._judge(self.layout.read(runs))
+        return Trial.of(self.classes, truth, known, novelty > 0)
 
     def log_probabilities(self, time: Any, readings: Mapping[str, Any]) -> Any:
         """A network's score for each of `classes`, as a pure function for `jit`, `vmap` and `grad`.
@@ -146,13 +146,13 @@ class Classifier:
         save_classifier(self, path)
 
     def _judge(self, traces: Traces) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities of the known classes, and each run's strangeness."""
+        """The probabilities of the known classes, and each run's novelty."""
         scores = self.signature.scores(self.views(self.baseline, traces))
         known = self.signature.blend.probabilities(scores)
-        strangeness = self.signature.strangeness(scores, known.argmax(axis=1))
+        novelty = self.signature.novelty(scores, known.argmax(axis=1))
         if (other := self.neural or self.own) is not None:
             known = other.probabilities(self.baseline.departures(traces))
-        return known, strangeness
+        return known, novelty
 
     def _refuse_unseen(self, run: Run, traces: Traces) -> None:
         """That a run has no fault is a claim about all its channels, and all its length."""
@@ -180,8 +180,8 @@ class Classifier:
             scale, offset = signal.change_from(run.measure(signal.name), run.name)
             yield Band(time, *(curves[..., index] - offset) / scale)
 
-    def _notes(self, run: Run, traces: Traces, strangeness: float) -> Iterator[str]:
-        if strangeness > 0:
+    def _notes(self, run: Run, traces: Traces, novelty: float) -> Iterator[str]:
+        if novelty > 0:
             yield "This run is unlike every class in training. The classes below are only the nearest."
         gaps = np.isnan(traces.level[0]).mean(axis=0)
         if gaps.max() > 0.02:

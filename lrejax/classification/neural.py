@@ -118,9 +118,9 @@ class Neural:
         def validate(network: Network) -> tuple[float, float]:
             # The temperature is set afterwards, so one overconfident error must not stop the training.
             shares = softmax(logits_of(network, inputs[held]))
-            surprise = -np.log(shares[np.arange(len(held)), truth] + 0.02)
+            entropy = -np.log(shares[np.arange(len(held)), truth] + 0.02)
             weights = balanced_weights(truth)
-            return float(np.mean(weights * surprise)), float(np.mean(shares.argmax(axis=1) == truth))
+            return float(np.mean(weights * entropy)), float(np.mean(shares.argmax(axis=1) == truth))
 
         schedule = Schedule(settings.epochs, BATCH, settings.learning_rate)
         network, history = fit_network(

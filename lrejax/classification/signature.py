@@ -21,8 +21,8 @@ FOLDS, ENOUGH_HELD_OUT, LEAST_HELD_OUT = 5, 800, 4
 UNKNOWN_RATE = 0.02
 """The share of runs of known classes that may be called unknown."""
 
-UNIT_DOUBT = 1.0
-"""Two units cannot show how far a third will lie. Its log distance is in doubt by this over (units − 1)."""
+UNIT_SPREAD = 1.0
+"""Two units cannot show how far a third will lie. Its log distance may be off by this over (units − 1)."""
 
 
 def folds_of(labels: np.ndarray, units: np.ndarray, seed: int) -> np.ndarray:
@@ -119,11 +119,11 @@ class Signature:
         else:
             limits = _limits_between_classes(models, views, labels)
         signature, probabilities = cls(tuple(models), blend, *limits), blend.probabilities(scores)
-        unknown = signature.strangeness(scores, probabilities.argmax(axis=1)) > 0
+        unknown = signature.novelty(scores, probabilities.argmax(axis=1)) > 0
         return signature, HeldOut(rows, probabilities, unknown)
 
     def scores(self, views: Sequence[View]) -> np.ndarray:
-        """`[run, class, 3 × view]`, for `blend` and `strangeness`."""
+        """`[run, class, 3 × view]`, for `blend` and `novelty`."""
         columns = []
         for model, (features, missing) in zip(self.models, views, strict=True):
             scores = _scores(*model.measure(features))
@@ -132,7 +132,7 @@ class Signature:
             columns.append(scores)
         return np.concatenate(columns, axis=2)
 
-    def strangeness(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def novelty(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """How far beyond the limit each run lies from the class it is given. Above zero is unknown."""
         distances = -scores[np.arange(len(labels)), labels, ::3]
         return _combined((distances - self.usual[labels]) / self.spread) - self.limit
@@ -154,7 +154,7 @@ def _limits(distances: np.ndarray, labels: np.ndarray, classes: int, units: int)
     standard = _combined((distances - without) / spread)
     shortfall = max(0.0, -np.log(UNKNOWN_RATE * (len(labels) + 1)))
     limit = np.quantile(standard, 1 - UNKNOWN_RATE, method="weibull") + shortfall * standard.std()
-    return usual, np.hypot(spread, UNIT_DOUBT / (units - 1)), np.array(limit)
+    return usual, np.hypot(spread, UNIT_SPREAD / (units - 1)), np.array(limit)
 
 
 def _limits_between_classes(

@@ -17,16 +17,16 @@ from lrejax.telemetry.alignment import STORED_ALIGNMENT, Alignment
 from lrejax.telemetry.frames import Signal
 
 FORMAT = 4
-"""Format 3 added the views' unrest, and in 4 a network's weights became a part like the others."""
+"""Format 3 added the views' local noise, and in 4 a network's weights became a part like the others."""
 
 _LISTS = ("classes", "kinds", "counts", "notes")
 _LAYOUT = ("duration", "frames", "shortest", "sequenced")
-_BLEND = (Blend, "weights biases doubt loss")
+_BLEND = (Blend, "weights biases doubt=smoothing loss")
 _PARTS: storage.Schema = {
     "held_out": (dict, "confusion unknown confidence"),
     "alignment": (Alignment, STORED_ALIGNMENT),
     "baseline": (Baseline, "centre scatter noise"),
-    "views": (Views, "step_scatter lossy unrest"),
+    "views": (Views, "step_scatter lossy unrest=local_noise"),
     "signature": (dict, "usual spread limit"),
     "blend": _BLEND,
     "temperature": _BLEND,

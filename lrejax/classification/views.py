@@ -10,16 +10,16 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import ndimage
 
-from lrejax.classification.baseline import Baseline, bridged, pooled, roughness
+from lrejax.classification.baseline import Baseline, pooled, roughness
 from lrejax.classification.layout import Traces
-from lrejax.telemetry.frames import least_spread
+from lrejax.telemetry.frames import bridged, least_spread
 
 NAMES = ("outline", "detail", "step", "texture")
 OUTLINE_BINS, TEXTURE_BINS, DETAIL_FEATURES = 10, 4, 1400
 OFFSET_WEIGHT = 0.15
 """A steady offset counts for less: it is mostly bias and scatter, which a few runs could not show."""
 
-CALMEST = 0.02
+LEAST_NOISE = 0.02
 """No moment is taken to be quieter than this share of a channel's usual noise."""
 
 STEP_WINDOWS = (0, 1 / 50, 1 / 16, 1 / 6)
@@ -47,10 +47,10 @@ def _changes(residuals: np.ndarray) -> np.ndarray:
     return np.stack([mean(at + edges[k], at + edges[k + 1]) - before for k in range(3)], axis=2)
 
 
-def _unrest(residuals: np.ndarray, resolution: np.ndarray) -> np.ndarray:
+def _local_noise(residuals: np.ndarray, resolution: np.ndarray) -> np.ndarray:
     """The roughness about each frame, drawn toward 1 by up to a factor of 2, so that even noise gives 1."""
     local = np.sqrt(ndimage.uniform_filter1d(roughness(residuals).mean(axis=0), 5, axis=0).clip(0))
-    return np.maximum(np.clip(1, local / 2, 2 * local), resolution.clip(CALMEST, 1))
+    return np.maximum(np.clip(1, local / 2, 2 * local), resolution.clip(LEAST_NOISE, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +58,13 @@ class Views:
     """`step_scatter[frame, window, channel]` is the usual size of `_changes`.
 
     `lossy[channel]` is whether a training run lost readings. Elsewhere a loss is a gap, and no symptom.
-    `unrest[frame, channel]` is how far good runs differ at each moment, in units of the channel's noise.
+    `local_noise[frame, channel]` is how far good runs differ at each moment, in units of the channel's noise.
     Where they ring differently a new unit will ring in yet another way, so that counts for less.
     """
 
     step_scatter: np.ndarray
     lossy: np.ndarray
-    unrest: np.ndarray
+    local_noise: np.ndarray
 
     @classmethod
     def learn(cls, baseline: Baseline, typical: Traces, everything: Traces, good: bool) -> Self:
@@ -75,8 +75,10 @@ class Views:
         usual = ndimage.uniform_filter1d(np.quantile(changes, 0.4, axis=0) / 0.524, 5, axis=0)
         least = np.quantile(usual, 0.3, axis=0)
         resolution = least_spread(np.concatenate(typical.level)) / baseline.noise
-        unrest = _unrest(residuals, resolution) if good else np.ones_like(baseline.centre)
-        return cls(np.maximum(usual, np.maximum(least, 0.1)), np.ptp(everything.lost, axis=0) > 0.02, unrest)
+        local_noise = _local_noise(residuals, resolution) if good else np.ones_like(baseline.centre)
+        return cls(
+            np.maximum(usual, np.maximum(least, 0.1)), np.ptp(everything.lost, axis=0) > 0.02, local_noise
+        )
 
     def __call__(self, baseline: Baseline, traces: Traces) -> list[View]:
         """In the order of `NAMES`."""
@@ -99,12 +101,12 @@ class Views:
     def _views(self, baseline: Baseline, traces: Traces) -> list[View]:
         residuals, gaps = baseline.residuals(traces), np.isnan(traces.level).astype(float)
         runs, frames, channels = residuals.shape
-        weights = self.unrest**-2 / (self.unrest**-2).sum(axis=0)
+        weights = self.local_noise**-2 / (self.local_noise**-2).sum(axis=0)
         levelled = residuals - (1 - OFFSET_WEIGHT) * (weights * residuals).sum(axis=1, keepdims=True)
 
         def course(bins: int) -> View:
             features = pooled(levelled, bins) * np.sqrt(
-                frames / min(bins, frames) / pooled(self.unrest**2, bins)
+                frames / min(bins, frames) / pooled(self.local_noise**2, bins)
             )
             return View(features.reshape(runs, -1), pooled(gaps, bins).reshape(runs, -1) > 0)
 

@@ -64,7 +64,8 @@ def _reference(
         return _GoodRuns(good)
     if model is None and rows is None:
         return lambda run: None
-    from lrejax.detection.detectors import fit_first, load_detector
+    from lrejax.detection.detectors import fit_first
+    from lrejax.detection.stored import load_detector
 
     stored = load_detector(model) if model else None
     return lambda run: stored if rows is None else fit_first(run, rows)

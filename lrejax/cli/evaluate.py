@@ -57,7 +57,7 @@ def _print_classifiers(scores: Sequence["ClassifierScore"]) -> None:
 def _detectors(
     firings: Sequence["Labelled"], names: Sequence[str] | None, files: Sequence[Path], rate: float
 ) -> list["Score"]:
-    from lrejax.detection.detectors import METHODS
+    from lrejax.detection.methods import METHODS
     from lrejax.evaluation.detectors import read_predictions, score_detectors
 
     names, own = names or list(METHODS), {str(path): read_predictions(path, firings, rate) for path in files}

@@ -7,7 +7,8 @@ With scores Z that are standard normal and independent while nothing is wrong:
     EC = max(0, EC + Σ (J² − g)), summed over the parts of Z
 """
 
-from collections.abc import Callable, Sequence
+import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -115,7 +116,7 @@ def fit_chart(
         if not 0.001 <= false_alarm_rate < 1:
             raise InputError(f"The false-alarm rate must lie from 0.001 to 1, not {false_alarm_rate}.")
         peaks = _records(errors, int(length), group, max(2000, int(10 / false_alarm_rate)), seed, True)
-        return replace(chart, limit=_bisect(lambda h: np.mean(peaks > h) <= false_alarm_rate, peaks.max()))
+        return replace(chart, limit=float(np.quantile(peaks, 1 - false_alarm_rate, method="inverted_cdf")))
     records = _records(errors, int(4 * length), group, int(np.clip(1e6 / length, 200, 2000)), seed, False)
 
     def is_long_enough(limit: float) -> bool:
@@ -123,7 +124,8 @@ def fit_chart(
         alarms = np.count_nonzero(records[-1] > limit)
         return bool(np.count_nonzero(records <= limit) + alarms >= length * alarms)
 
-    return replace(chart, limit=_bisect(is_long_enough, records.max()))
+    levels = np.unique(records)
+    return replace(chart, limit=float(levels[bisect.bisect_left(levels, True, key=is_long_enough)]))
 
 
 def _records(errors: np.ndarray, rows: int, group: int, paths: int, seed: int, last: bool) -> np.ndarray:
@@ -134,12 +136,3 @@ def _records(errors: np.ndarray, rows: int, group: int, paths: int, seed: int, l
         highest = np.maximum.accumulate(np.vstack([blocks[-1][-1], chart(group_scores(drawn, group))]))
         blocks[0 if last else len(blocks) :] = [highest[1:].astype(np.float32)]
     return blocks[-1][-1] if last else np.concatenate(blocks[1:])
-
-
-def _bisect(is_high_enough: Callable[[float], bool | np.bool_], high: float) -> float:
-    """The paths are fixed, so the answer changes only once between 0 and `high`."""
-    low, high = 0.0, float(high)
-    for _ in range(24):
-        middle = (low + high) / 2
-        low, high = (low, middle) if is_high_enough(middle) else (middle, high)
-    return high

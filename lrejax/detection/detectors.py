@@ -14,17 +14,13 @@ from lrejax.detection.guard import learn_guard
 from lrejax.detection.methods import METHODS
 from lrejax.detection.methods.base import Faulty, Method
 from lrejax.detection.methods.estimator import Estimator
-from lrejax.detection.results import Detection
-from lrejax.detection.stored import load_detector
 from lrejax.detection.threshold import Peaks, forward_peaks, held_out_peaks, run_peaks, sample
 from lrejax.errors import InputError, unknown_name
 from lrejax.learning.estimators import fresh_copy, name_of
 from lrejax.telemetry.alignment import Alignment, share_a_shape
-from lrejax.telemetry.frames import Band, Frames, Signal, Table, common_clock, usual_interval
+from lrejax.telemetry.frames import Frames, Signal, Table, common_clock, usual_interval
 from lrejax.telemetry.good_runs import LEAST_ROWS, long_enough, shared_signals
 from lrejax.telemetry.run import Run
-
-__all__ = ["DEFAULT", "METHODS", "Band", "Detection", "Detector", "fit", "fit_first", "load_detector"]
 
 DEFAULT = "envelope"
 
@@ -176,10 +172,9 @@ def _aligned(runs: list[Frames], interval: float, continues: bool) -> tuple[Alig
 def _drifting(model: Method, run: Frames, signals: Sequence[Signal]) -> list[str]:
     """Names the channels whose band has widened by half when as much time has passed again."""
     last, later = model.expected(run.phase[-1] * np.array([1.0, 2.0]))[1]
-    names = ", ".join(signal.name for signal, grown in zip(signals, later > 1.5 * last, strict=True) if grown)
-    return [f"Not steady in the good rows, so only sudden or large departures will show: {names}."] * bool(
-        names
-    )
+    if names := ", ".join(signals[index].name for index in np.flatnonzero(later > 1.5 * last)):
+        return [f"Not steady in the good rows, so only sudden or large departures will show: {names}."]
+    return []
 
 
 def _support(names: Sequence[str], peaks: Peaks, rate: float) -> list[str]:

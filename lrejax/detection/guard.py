@@ -34,10 +34,6 @@ class Guard(OnCourse):
     most_folds: ClassVar[int] = 4
     usual_limit: ClassVar[float] = 3.5
 
-    @property
-    def statistics(self) -> tuple[str, ...]:
-        return ("relation",)
-
     @classmethod
     def learn(cls, runs: Sequence[Frames]) -> Self:
         template = Template.learn(runs)
@@ -67,13 +63,12 @@ def learn_guard(runs: Sequence[Frames]) -> Guard | None:
     if (len(runs) == 1 and runs[0].aligned) or not (guard := Guard.learn(sample(runs))).weights.any():
         return None
     peaks = held_out_peaks(guard, runs, ()) if len(runs) > 1 else forward_peaks(guard, runs[0], ())
-    highest = max(guard.usual_limit, *(run["relation"].max() for run in peaks))
+    highest = max(guard.usual_limit, *(run["score"].max() for run in peaks))
     return replace(guard, spread=guard.spread * highest * (1.5 + 6 / max(len(runs), 4)))
 
 
 def _standardised(template: Template, phase: np.ndarray, values: np.ndarray) -> np.ndarray:
-    centre, scatter = template.at(phase)
-    return ((values - centre) / scatter).clip(-FARTHEST, FARTHEST).round(7)
+    return template.standardised(phase, values, FARTHEST).round(7)
 
 
 def _departures(standard: np.ndarray, weights: np.ndarray) -> np.ndarray:

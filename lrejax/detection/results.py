@@ -7,10 +7,11 @@ import numpy as np
 
 from lrejax.telemetry.finding import Finding, Skipped
 from lrejax.telemetry.frames import Band
+from lrejax.telemetry.tabular import Tabular
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Detection:
+class Detection(Tabular):
     """Scores are per sample of `time`, and 1 is the threshold. `score` is the highest channel's.
 
     A channel's score is NaN where it has no reading, and `score` is NaN where none has. `reason`
@@ -44,16 +45,7 @@ class Detection:
 
         return pd.DataFrame(dict(self.channel_scores), pd.Index(self.time, name="time"))
 
-    def to_xarray(self) -> Any:
-        return self.to_pandas().to_xarray()
-
     def plot(self) -> Any:
         """A plotly figure of each channel's score, with the threshold."""
-        import plotly.graph_objects as go
-
-        lines = [go.Scattergl(x=self.time, y=row, name=name) for name, row in self.channel_scores.items()]
-        return (
-            go.Figure(lines)
-            .add_hline(1, line_dash="dash")
-            .update_layout(xaxis_title="s", yaxis_title="Score")
-        )
+        labels = {"time": "Time (s)", "value": "Score", "variable": "Channel"}
+        return self.to_pandas().plot.line(backend="plotly", labels=labels).add_hline(1, line_dash="dash")

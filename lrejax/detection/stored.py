@@ -20,7 +20,10 @@ FORMAT = 5
 envelope's slow channels and the course of `pca`."""
 
 _SETTINGS = ("name", "interval", "stride", "false_alarm_rate", "runs", "notes")
-_COURSE = "span centre scatter resolution doubt timing trend wander creep drift_time interval"
+_COURSE = (
+    "span centre scatter resolution doubt=level_error timing trend wander=random_walk creep=bounded_drift "
+    "drift_time interval"
+)
 _MODELS = {
     "envelope": f"{_COURSE} windows noise weights spreads slow",
     "shift": f"{_COURSE} windows noise slow covariance",

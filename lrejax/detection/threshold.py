@@ -7,6 +7,7 @@ import numpy as np
 
 from lrejax.detection.methods.averages import highest
 from lrejax.detection.methods.base import Faulty, Method
+from lrejax.errors import InputError
 from lrejax.telemetry.frames import Frames
 
 STRETCHES = 4
@@ -55,11 +56,18 @@ def forward_peaks(whole: Method, run: Frames, faults: Sequence[Faulty]) -> list[
 
 
 def run_peaks(model: Method, run: Frames, first: int = 0) -> Mapping[str, np.ndarray]:
-    peaks, scorer = np.zeros((len(model.statistics), run.values.shape[1])), model.scorer()
+    """Every method's scorer is first called here, so this is where a user's own is checked."""
+    names, scorer = model.statistics, model.scorer()
+    peaks = np.zeros((len(names), run.values.shape[1]))
     for start in range(0, len(run), 2000):
-        scores = scorer(run.phase[start : start + 2000], run.values[start : start + 2000])
+        scores = scorer(run.phase[start : start + 2000], values := run.values[start : start + 2000])
+        if np.shape(scores) != (wanted := (len(names), *values.shape)):
+            raise InputError(
+                f"The scorer of {type(model).__name__} must give an array [statistic, row, channel], here "
+                f"{wanted}, and gave the shape {np.shape(scores)}."
+            )
         peaks = np.fmax(peaks, highest(scores[:, max(0, first - start) :], 1))
-    return dict(zip(model.statistics, peaks, strict=True))
+    return dict(zip(names, peaks, strict=True))
 
 
 def _gumbel_limits(highest: np.ndarray, rate: float) -> np.ndarray:

@@ -15,12 +15,13 @@ from lrejax.evaluation.detectors import score_detectors
 from lrejax.learning.estimators import name_of
 from lrejax.storage import PathLike
 from lrejax.telemetry.datasets import Dataset, Labelled, load_dataset
+from lrejax.telemetry.tabular import Tabular
 
 _SUMMARISED = {"detector": ["false_alarms", "caught", "delay", "miou"], "classifier": ["accuracy", "unknown"]}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Leaderboard:
+class Leaderboard(Tabular):
     """Each table has a row for each method and seed, with the columns of `lrejax evaluate --json`."""
 
     detectors: pd.DataFrame
@@ -29,12 +30,24 @@ class Leaderboard:
     def summary(self) -> dict[str, pd.DataFrame]:
         """The mean and standard deviation over the seeds, for the "detectors" and "classifiers" scored."""
         return {
-            f"{key}s": table.groupby(key, sort=False)[columns].agg(["mean", "std"])
-            for (key, columns), table in zip(
-                _SUMMARISED.items(), (self.detectors, self.classifiers), strict=True
-            )
-            if len(table)
+            f"{kind}s": table.groupby(kind, sort=False)[_SUMMARISED[kind]].agg(["mean", "std"])
+            for kind, table in self._tables.items()
         }
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Both tables in one, with a row for each kind, method and seed."""
+        indexed = {kind: table.set_index([kind, "seed"]) for kind, table in self._tables.items()}
+        return pd.concat(indexed, names=["kind", "name", "seed"])
+
+    def plot(self) -> Any:
+        """A plotly figure of each seed's accuracy: per sample for a detector, per run for a classifier."""
+        table = self.to_pandas().reset_index()
+        return table.plot(backend="plotly", kind="strip", x="accuracy", y="name", color="kind")
+
+    @property
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        tables = {"detector": self.detectors, "classifier": self.classifiers}
+        return {kind: table for kind, table in tables.items() if len(table)}
 
     def __repr__(self) -> str:
         return "\n\n".join(table.round(3).to_string(na_rep="-") for table in self.summary().values())

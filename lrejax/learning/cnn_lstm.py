@@ -53,9 +53,9 @@ def _trainer() -> Callable[..., CnnLstm]:
     return jax.jit(train)
 
 
-def train_cnn_lstm(series: np.ndarray, ends: np.ndarray, steps: int, seed: int = 0) -> CnnLstm:
+def train_cnn_lstm(series: np.ndarray, ends: np.ndarray, steps: int) -> CnnLstm:
     """Learns to predict the rows `ends` of `series[row, channel]`, each from the `WINDOW` before it."""
-    random, channels = np.random.default_rng(seed), series.shape[1]
+    random, channels = np.random.default_rng(0), series.shape[1]
     shapes = (KERNEL * channels, FEATURES), (2 * FEATURES, 4 * FEATURES), (FEATURES, channels)
     layers = (random.normal(0, 0.5 / np.sqrt(m), (m + 1, n)).astype(np.float32) for m, n in shapes)
     examples = series[random.choice(ends, POOL)[:, None] + np.arange(-WINDOW, 1)].astype(np.float32)

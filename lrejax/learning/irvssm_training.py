@@ -102,13 +102,13 @@ def _prediction_loss(network: Irvssm, batch: Examples, key: Array) -> Array:
     return negative_elbo(network, sensors, context, sensors, shares, key) / sensors.shape[-1] + errors
 
 
-def train_predictor(sequences: np.ndarray, seed: int = 0) -> Irvssm:
+def train_predictor(sequences: np.ndarray) -> Irvssm:
     """Learns to predict each row of `sequences[example, time, sensor]` from those before, in one epoch."""
-    network = Irvssm.untrained(sequences.shape[2], None, np.random.default_rng(seed), latent=8)
+    network = Irvssm.untrained(sequences.shape[2], None, np.random.default_rng(0), latent=8)
     before, after = sequences[:, :-1], sequences[:, 1:]
     network.carry[0] = (before * after).sum(axis=(0, 1)) / ((before**2).sum(axis=(0, 1)) + 1)
     unused: Any = np.zeros(len(sequences), np.float32)
     examples = Examples(sequences.astype(np.float32), unused, unused)
     schedule = Schedule(epochs=1, batch=16, learning_rate=0.005)
-    trained, _ = fit_network(network, _prediction_loss, examples, None, schedule, seed)
+    trained, _ = fit_network(network, _prediction_loss, examples, None, schedule)
     return jax.tree.map(lambda layer: np.asarray(layer, float), trained)

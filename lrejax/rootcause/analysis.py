@@ -22,6 +22,7 @@ from lrejax.rootcause.models import MEMBERS, Model, is_relative
 from lrejax.rootcause.search import QUICK, Grid, Problem, Search, search
 from lrejax.rootcause.verdict import OUTER_FOLDS, OUTER_TRIALS, Verdict, outer_test, stability
 from lrejax.storage import PathLike
+from lrejax.telemetry.tabular import Tabular
 
 if TYPE_CHECKING:
     import shap
@@ -47,7 +48,7 @@ class Cause(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RootCauses:
+class RootCauses(Tabular):
     """Unless `supported`, the selected features predict no better than chance and are no evidence.
 
     `model` takes the columns named in `inputs`, and was fitted to every engine. `candidates` indexes the
@@ -152,6 +153,15 @@ class RootCauses:
         place = self.inputs.index(feature)
         return explanation.partial_dependence(self.model, self._refits.each, self.explained, place)
 
+    def to_pandas(self) -> pd.DataFrame:
+        """A row for each of `causes`."""
+        return pd.DataFrame(self.causes).set_index("feature").drop(columns="mechanism")
+
+    def plot(self) -> Any:
+        """A plotly figure of the selected features' importance, under the verdict."""
+        title = "Supported" if self.supported else "Not supported: no evidence of a cause"
+        return self.to_pandas().plot.bar(backend="plotly", y="importance", title=title)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "target": self.fleet.target,
@@ -175,7 +185,7 @@ class RootCauses:
         }
 
 
-def pose(fleet: Fleet, knowledge: Knowledge | None) -> Problem:
+def problem_of(fleet: Fleet, knowledge: Knowledge | None) -> Problem:
     scores = np.zeros(len(fleet.features))
     if knowledge is not None:
         knowledge.check_columns([*fleet.features, *fleet.left_out, fleet.target], fleet.target)
@@ -209,7 +219,7 @@ def find_root_causes(
     table = table if isinstance(table, pd.DataFrame) else read_fleet(table)
     fleet = prepare_fleet(table, target, [ignore] if isinstance(ignore, str) else ignore, unit)
     graph = knowledge if knowledge is None or isinstance(knowledge, Knowledge) else load_knowledge(knowledge)
-    problem, finished, done = pose(fleet, graph), Checkpoint(checkpoint), 0
+    problem, finished, done = problem_of(fleet, graph), Checkpoint(checkpoint), 0
     grid = (grid or (QUICK if quick else Grid())).limited(len(fleet.features), graph is not None)
     outer = replace(grid, trials=min(grid.trials, OUTER_TRIALS))
     total = (OUTER_FOLDS * outer.trials + grid.trials) * len(grid.weights) * len(grid.lengths)

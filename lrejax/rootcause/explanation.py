@@ -13,6 +13,7 @@ from jax import Array
 from scipy.special import comb
 
 from lrejax.errors import InputError
+from lrejax.telemetry.tabular import Tabular
 
 if TYPE_CHECKING:
     import shap
@@ -125,8 +126,8 @@ def shapley(function: Function, rows: Any, background: Any = None, *, seed: int 
     return as_explanation(*shapley_values(function, rows, background, seed), rows, names)
 
 
-@dataclass(frozen=True, eq=False)
-class Dependence:
+@dataclass(frozen=True, eq=False, repr=False)
+class Dependence(Tabular):
     """The mean prediction with one feature set to each of `points` on every row.
 
     `band` (2, points) holds 95% of the curves of refitted models. `spread` holds 95% of the single rows'
@@ -137,6 +138,20 @@ class Dependence:
     mean: np.ndarray
     band: np.ndarray
     spread: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"<Dependence: from {self.mean[0]:.3g} to {self.mean[-1]:.3g}, over {len(self.points)} points>"
+
+    def to_pandas(self) -> Any:
+        """The mean and the ends of its `band`, with a row for each point."""
+        import pandas as pd
+
+        curves = {"mean": self.mean, "low": self.band[0], "high": self.band[1]}
+        return pd.DataFrame(curves, pd.Index(self.points, name="point"))
+
+    def plot(self) -> Any:
+        """A plotly figure of those three curves."""
+        return self.to_pandas().plot.line(backend="plotly")
 
 
 def partial_dependence(function: Function, refits: Function, rows: np.ndarray, feature: int) -> Dependence:

@@ -60,7 +60,7 @@ class Model(eqx.Module):
         return self.each(rows).mean(axis=0)
 
 
-class Lessons:
+class TrainingSets:
     """What each of `MEMBERS` networks learns from, scaled by the rows that it may see and by no others.
 
     `columns` is (members, features, rows), and `counts` (members, rows) is zero for a row held out. Relative

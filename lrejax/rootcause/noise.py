@@ -34,6 +34,11 @@ class Scores(NamedTuple):
     model: np.ndarray
     to_observed: np.ndarray
 
+    @property
+    def knowledge(self) -> np.ndarray:
+        """The strength of each feature's strongest path."""
+        return (np.asarray(self.to_system) * (self.model * self.to_observed).max(axis=1)).max(axis=1)
+
 
 def draw(scores: Scores, trials: int, seed: int) -> Scores:
     """A standard normal error for every score and trial, with the trials last."""
@@ -107,7 +112,7 @@ class Claim(NamedTuple):
     evidence: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class NoiseStudy:
     """A distance is between the ranks that a method gives the true causes and 1, 2, 3 and so on.
 
@@ -122,6 +127,10 @@ class NoiseStudy:
     hybrid: np.ndarray
     ranks: dict[str, np.ndarray]
     samples: dict[str, dict[str, np.ndarray]]
+
+    def __repr__(self) -> str:
+        distances = ", ".join(f"{method} {self.distance(method):.2f}" for method in self.ranks)
+        return f"<NoiseStudy at {self.data.size:,} noise levels. Distances without noise: {distances}>"
 
     def distance(self, method: str) -> float:
         return float(np.linalg.norm(self.ranks[method] - np.arange(1, len(self.ranks[method]) + 1)))
@@ -206,8 +215,7 @@ def noise_study(
     biases, noises = (top * (np.arange(size) + 0.5) / size for top, size in zip(tops, levels, strict=True))
     draws = draw(scores, trials, seed)
     means = np.moveaxis(mean_distances(scores, draws, biases, noises, count), -1, 0)
-    knowledge = (scores.to_system * (scores.model * scores.to_observed).max(axis=1)).max(axis=1)
-    exact = np.array([knowledge, *(fuse(scores.data, knowledge, weight) for weight in WEIGHTS)])
+    exact = np.array([scores.knowledge, *(fuse(scores.data, scores.knowledge, weight) for weight in WEIGHTS)])
     samples = {
         name: _by_method(np.asarray(_distances_at(scores, draws, np.array(point, np.float32), count=count)))
         for name, point in POINTS.items()

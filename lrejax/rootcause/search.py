@@ -12,7 +12,7 @@ from lrejax.errors import InputError
 from lrejax.learning.perceptron import Training
 from lrejax.rootcause.checkpoint import Checkpoint, fingerprint
 from lrejax.rootcause.dependence import relevance
-from lrejax.rootcause.models import MEMBERS, Lessons, Model, response_of
+from lrejax.rootcause.models import MEMBERS, Model, TrainingSets, response_of
 from lrejax.rootcause.selection import select
 
 # Optuna's sampler holds Python's lock for half of a trial, so a third thread would only wait.
@@ -54,7 +54,7 @@ class Problem:
     redundancy: np.ndarray
 
     @property
-    def emphasis(self) -> np.ndarray:
+    def error_weights(self) -> np.ndarray:
         return self.outcome**-2 if self.relative else np.ones(len(self.outcome))
 
     def among(self, columns: np.ndarray) -> "Problem":
@@ -62,7 +62,7 @@ class Problem:
         return Problem(self.values[:, columns], self.outcome, self.relative, self.knowledge[columns], between)
 
     def losses(self, predicted: np.ndarray) -> np.ndarray:
-        return self.emphasis * (predicted - self.outcome) ** 2
+        return self.error_weights * (predicted - self.outcome) ** 2
 
     def relevance(self, rows: np.ndarray) -> np.ndarray:
         return relevance(self.values[rows], response_of(self.outcome[rows], self.relative))
@@ -71,7 +71,7 @@ class Problem:
         """Trained on each engine as many times as `counts` says, for all the networks or for each."""
         columns = np.stack([self.values.T[subset]] * MEMBERS)
         counts = np.broadcast_to(counts, (MEMBERS, len(self.outcome)))
-        return Lessons(columns, self.outcome, counts, self.relative).model(training, seed)
+        return TrainingSets(columns, self.outcome, counts, self.relative).model(training, seed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,10 +152,10 @@ def search(
 
     def tune_cell(cell: tuple[int, int]) -> tuple[float, Training]:
         columns = problem.values.T[np.sort(orders[1:, cell[0], : grid.lengths[cell[1]]])]
-        lessons = Lessons(columns, problem.outcome, rows & ~held, problem.relative)
+        sets = TrainingSets(columns, problem.outcome, rows & ~held, problem.relative)
 
         def error(training: Training) -> float:
-            return root_mean(problem.losses((lessons.predictions(training, seed) * held).sum(axis=0))[rows])
+            return root_mean(problem.losses((sets.predictions(training, seed) * held).sum(axis=0))[rows])
 
         key = fingerprint(columns, problem.outcome, problem.relative, held, grid.trials, seed)
         if (training := checkpoint.get(key)) is None:

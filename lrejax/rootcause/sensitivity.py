@@ -8,6 +8,7 @@ import numpy as np
 
 from lrejax.batching.batch import batch
 from lrejax.errors import InputError, SolveError
+from lrejax.telemetry.tabular import Tabular
 
 Bounds = Mapping[str, tuple[float, float]]
 
@@ -16,7 +17,7 @@ _NORMAL_95 = 1.959964
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sobol:
+class Sobol(Tabular):
     """Each array is (outputs, inputs). An `error` is half the width of the index's 95% interval.
 
     `first` is the share of an output's variance that an input causes alone, and `total` adds its
@@ -44,6 +45,11 @@ class Sobol:
         index = pd.MultiIndex.from_product([self.outputs, self.inputs], names=["output", "input"])
         names = ("first", "first_error", "total", "total_error")
         return pd.DataFrame({name: getattr(self, name).ravel() for name in names}, index)
+
+    def plot(self) -> Any:
+        """A plotly figure of the total indices, with their intervals."""
+        bars = {"x": "input", "y": "total", "error_y": "total_error", "color": "output", "barmode": "group"}
+        return self.to_pandas().reset_index().plot.bar(backend="plotly", **bars)
 
 
 def sobol_design(bounds: Bounds, samples: int, seed: int = 0) -> np.ndarray:

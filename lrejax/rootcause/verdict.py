@@ -59,7 +59,7 @@ def outer_test(
         best = search_on(~held)
         model = problem.model(best.subset, ~held, best.training, seed)
         predicted[held] = np.asarray(_predict(model, problem.values[:, best.subset]))[held]
-        constant[held] = np.average(problem.outcome[~held], weights=problem.emphasis[~held])
+        constant[held] = np.average(problem.outcome[~held], weights=problem.error_weights[~held])
     losses, constant_losses = problem.losses(predicted), problem.losses(constant)
     p_value = overall = _p_of_gains(constant_losses - losses)
     if confounding.confounders and losses.mean() < constant_losses.mean():

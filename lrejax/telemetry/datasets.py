@@ -65,6 +65,9 @@ class Arrays(NamedTuple):
     channels: tuple[str, ...]
     units: tuple[str, ...]
 
+    def __repr__(self) -> str:
+        return "<Arrays of {} runs, {} channels and {} times>".format(*self.values.shape)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset(Sequence[Labelled]):

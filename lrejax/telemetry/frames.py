@@ -71,7 +71,7 @@ class Frames:
         return replace(self, time=self.time[:rows], phase=self.phase[:rows], values=self.values[:rows])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Band:
     """Where the good runs lie, on the checked log's clock and in its units: at most 3,000 points."""
 
@@ -79,6 +79,9 @@ class Band:
     low: np.ndarray
     centre: np.ndarray
     high: np.ndarray
+
+    def __repr__(self) -> str:
+        return f"<Band of {len(self.time):,} points, from {self.time[0]:g} to {self.time[-1]:g} s>"
 
 
 def usual_interval(time: np.ndarray) -> float:
@@ -235,6 +238,16 @@ def mean_of_known(values: np.ndarray, axis: int = 0) -> np.ndarray:
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.where(known, values, 0.0).sum(axis) / known.sum(axis)
+
+
+def bridged(values: np.ndarray) -> np.ndarray:
+    """`[..., row, channel]` with straight lines across each gap, and level ones beyond the ends."""
+    values, rows = values.copy(), np.arange(values.shape[-2])
+    for place in np.argwhere(np.isnan(values).any(axis=-2)):
+        column = values.swapaxes(-1, -2)[tuple(place)]
+        known = ~np.isnan(column)
+        column[:] = np.interp(rows, rows[known], column[known]) if known.any() else 0.0
+    return values
 
 
 def least_spread(values: np.ndarray) -> np.ndarray:

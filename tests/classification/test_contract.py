@@ -144,8 +144,8 @@ def test_a_network_is_a_pure_function_of_readings(classifier):
     import jax
 
     scores = jax.jit(lambda x: classifier.log_probabilities(LEAK["s0"].time, x))(readings)
-    doubt = classifier.neural.blend.doubt
-    np.testing.assert_allclose(np.exp(scores), classifier.probabilities([LEAK])[0], atol=doubt)
+    smoothing = classifier.neural.blend.smoothing
+    np.testing.assert_allclose(np.exp(scores), classifier.probabilities([LEAK])[0], atol=smoothing)
 
 
 def test_it_survives_saving(classifier, tmp_path):

@@ -67,6 +67,12 @@ def test_only_arrays_are_stored(tmp_path):
 
 
 def test_what_is_no_method_is_refused():
+    class Flat(ZScore):
+        def scorer(self):
+            return lambda phase, values: np.abs(values - self.mean)
+
+    with pytest.raises(InputError, match=r"scorer of Flat must give an array \[statistic, row, channel\]"):
+        lrejax.fit(GOOD, Flat)
     with pytest.raises(InputError, match="score_samples"):
         lrejax.fit(GOOD, LinearSVC())
     with pytest.raises(InputError, match="estimator with fit"):
@@ -90,6 +96,18 @@ def test_own_methods_are_scored_beside_the_built_ins_for_each_seed():
     assert list(caught.index) == ["envelope", "ZScore", "pca", "redline", "always alarm"]
     assert caught["envelope"] == caught["always alarm"] == 8
     assert len(repr(board)) < 1500
+    assert board.to_xarray()["caught"].sel(kind="detector", name="envelope", seed=2) == 8
+    assert list(board.plot().data[1].x) == list(board.classifiers.accuracy)
+
+
+def test_results_are_tables_and_figures_with_short_reprs():
+    detection, classifier = lrejax.fit(GOOD).check(surged(RUNS[-3])), lrejax.train(RUNS[:36], LABELS[:36])
+    answer, trial = classifier.diagnose(RUNS[-2]), classifier.test(RUNS[36:], LABELS[36:])
+    assert detection.to_xarray()["s2"].max() == detection.score.max() == detection.plot().data[2].y.max()
+    assert answer.to_pandas().probability.idxmax() == LABELS[-2] == answer.plot().data[0].x[0]
+    assert trial.to_xarray()["leak"].sel(true="leak") == 4 == trial.plot().data[0].z.max()
+    results = (detection, detection.bands["s2"], classifier, answer, trial, DATASET.arrays("test"))
+    assert max(len(repr(each)) for each in results) < 80
 
 
 def test_splits_become_arrays_of_one_shape_and_unit():

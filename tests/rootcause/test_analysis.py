@@ -11,7 +11,7 @@ import lrejax
 from lrejax.learning.perceptron import Training
 from lrejax.report.rootcause import write_rootcause_report
 from lrejax.rootcause import search
-from lrejax.rootcause.analysis import pose
+from lrejax.rootcause.analysis import problem_of
 from lrejax.rootcause.checkpoint import Checkpoint
 from lrejax.rootcause.fleet import prepare_fleet
 
@@ -35,6 +35,10 @@ def test_planted_causes_are_found_and_explained(table):
     np.testing.assert_allclose(values.sum(axis=1) + base, result.model(result.explained), rtol=1e-5)
     curve = result.partial_dependence("bore")
     assert np.polyfit(curve.points, np.log(curve.mean), 1)[0] == pytest.approx(0.3, abs=0.05)
+    assert (
+        result.to_xarray()["importance"].sel(feature="bore") == bore.importance == result.plot().data[0].y[0]
+    )
+    np.testing.assert_array_equal(curve.plot().data[0].y, curve.mean)
 
 
 def test_noise_is_not_supported_and_the_constant_is_the_best_one(table):
@@ -79,7 +83,7 @@ def test_held_out_outcomes_do_not_reach_the_search(table):
     seen = np.arange(len(table)) < 70
     spoilt = table.assign(vibration=table.vibration.where(seen, 5 * table.fit))
     first, second = (
-        search.search(pose(prepare_fleet(t, "vibration"), None), seen, SMALL) for t in (table, spoilt)
+        search.search(problem_of(prepare_fleet(t, "vibration"), None), seen, SMALL) for t in (table, spoilt)
     )
     np.testing.assert_array_equal(first.errors, second.errors)
     assert first.tuned == 2

@@ -40,6 +40,8 @@ def test_outputs_keep_their_names_and_a_constant_has_no_indices():
     totals = indices.to_pandas().total
     np.testing.assert_allclose(totals["sum"], [0.2, 0.8, 0], atol=0.01)
     assert not totals["fixed"].any()
+    bars = {trace.name: trace.y for trace in indices.plot().data}
+    np.testing.assert_array_equal(bars["sum"], indices.to_xarray()["total"].sel(output="sum"))
 
 
 def test_a_failed_point_is_named():

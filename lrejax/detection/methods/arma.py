@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ class Arma(Predictor):
     taps: np.ndarray
 
     find_taps = staticmethod(whitening.arma)
-
-    guarded: ClassVar[bool] = True
 
     @property
     def lags(self) -> int:

@@ -34,10 +34,6 @@ class RvmBand(OnCourse):
     usual_limit: ClassVar[float] = 4.0
     most_folds: ClassVar[int] = 4
 
-    @property
-    def statistics(self) -> tuple[str, ...]:
-        return ("distance",)
-
     @classmethod
     def learn(cls, runs: Sequence[Frames]) -> Self:
         return cls._regressed(Template.learn(runs), np.zeros(runs[0].values.shape[1]))

@@ -50,7 +50,7 @@ class Contraster:
 class _Shift:
     """A row's distance from `base` is its product with `direction`, and has unit noise.
 
-    `travel` sums that over `age` rows. `doubt` is the CUSUM of the evidence that the shift is over.
+    `travel` sums that over `age` rows. `cusum` is that of the evidence that the shift is over.
     """
 
     base: np.ndarray
@@ -59,7 +59,7 @@ class _Shift:
     age: int
     travel: float
     peaks: np.ndarray
-    doubt: float = 0.0
+    cusum: float = 0.0
 
 
 class ShiftMemory:
@@ -128,11 +128,11 @@ class ShiftMemory:
         travel = shift.travel + np.nancumsum(distance)
         size = np.maximum(travel / age, shift.least)
         # Cutting off the evidence for the shift changes no decision that matters, and keeps the sum precise.
-        walk = shift.doubt + np.nancumsum(np.maximum(size * (size / 2 - distance), -RELEASE))
-        doubt = walk - np.minimum(np.minimum.accumulate(walk), 0)
+        walk = shift.cusum + np.nancumsum(np.maximum(size * (size / 2 - distance), -RELEASE))
+        cusum = walk - np.minimum(np.minimum.accumulate(walk), 0)
         scores[:] = np.maximum(np.maximum.accumulate(scores), shift.peaks)
-        if len(released := np.flatnonzero(doubt > RELEASE)):
+        if len(released := np.flatnonzero(cusum > RELEASE)):
             self._shift, self._base, self._since = None, shift.base, 0
             return int(released[0]) + 1
-        shift.age, shift.travel, shift.doubt, shift.peaks = age[-1], travel[-1], doubt[-1], scores[-1].copy()
+        shift.age, shift.travel, shift.cusum, shift.peaks = age[-1], travel[-1], cusum[-1], scores[-1].copy()
         return len(levels)

@@ -10,11 +10,11 @@ import numpy as np
 
 from lrejax.telemetry.frames import Frames, block_means, mean_of_known
 
-WANDER = 2.0
+LEVEL_DRIFT = 2.0
 """In as long again, a level may move by this many times s, in the channel's standard deviations."""
 
-SURPRISE = 2.0
-"""The scatter of its changes and relations, beyond white noise's, is multiplied by 1 + SURPRISE × s."""
+INFLATION = 2.0
+"""The scatter of its changes and relations, beyond white noise's, is multiplied by 1 + INFLATION × s."""
 
 AFTERMATH = 0.3
 """An upset may leave channels displaced by this share of its own highest score."""
@@ -40,7 +40,7 @@ def slow_part(runs: Sequence[Frames]) -> np.ndarray:
 
 def widened(spreads: np.ndarray, white: np.ndarray, slow: np.ndarray) -> np.ndarray:
     """`spreads` with their variance beyond `white` raised, so that a sudden step shows much as before."""
-    return np.sqrt(spreads**2 + ((1 + SURPRISE * slow) ** 2 - 1) * np.maximum(spreads**2 - white, 0))
+    return np.sqrt(spreads**2 + ((1 + INFLATION * slow) ** 2 - 1) * np.maximum(spreads**2 - white, 0))
 
 
 class Aftermath:

@@ -22,14 +22,17 @@ from lrejax.detection.methods.averages import EARLIER, Averager, Averages, highe
 from lrejax.detection.methods.base import Scorer
 from lrejax.detection.methods.relations import PARTS, apply_relations, learn_relations
 from lrejax.detection.methods.residuals import OnCourse
-from lrejax.detection.methods.spreads import own_noise, seen_spreads, unseen_spreads
+from lrejax.detection.methods.spreads import own_noise, seen_spreads, step_noise, unseen_spreads
 from lrejax.detection.methods.steps import StepMemory
 from lrejax.detection.methods.template import Template
-from lrejax.telemetry.frames import Frames, mean_of_known
+from lrejax.telemetry.frames import Frames
 
 WINDOWS = np.array([3, 9, 27, 81, 243])
 USUAL_VALUES = 3000
 """Noise passes the usual limit in about one in a hundred runs of this many numbers."""
+
+FARTHEST = 1e6
+"""Distances are cut off here, so that one absurd reading does not swamp the running sums' precision."""
 
 LEAST_SHIFT = 0.25
 """However long the window, its scatter is taken as at least this share of the channel's noise."""
@@ -49,7 +52,7 @@ class Envelope(OnCourse):
     """`noise` and `spreads[statistic, bin, channel]` are in units of the template's scatter.
 
     The spreads are of the levels and the relations of all `windows`, the changes of as many of them as
-    fit, and the roughness. `weights[window]` are the relations, and `slow` marks the channels that wandered.
+    fit, and the roughness. `weights[window]` are the relations, and `slow` marks the channels that drifted.
     """
 
     windows: np.ndarray
@@ -82,11 +85,11 @@ class Envelope(OnCourse):
         changes = max(1, int(np.count_nonzero((1 + EARLIER) * windows <= min(length / 2, rows / 3))))
         scatter = np.median(template.scatter, axis=0)
         resolution = template.resolution / scatter
-        noise = np.maximum(_noise(template, runs), np.maximum(resolution, 0.02))
+        series = [template.standardised(run.phase, run.values, FARTHEST) for run in runs]
+        noise = np.maximum(step_noise(series), np.maximum(resolution, 0.02))
 
         def averages() -> Iterator[Averages]:
-            for run in runs:
-                yield Averager(windows, changes, noise)(_standardised(template, run.phase, run.values)[0])
+            return (Averager(windows, changes, noise)(each) for each in series)
 
         weights, optimism = _relations(averages(), len(runs))
         spreads = seen_spreads(template, runs, (_statistics(each, weights) for each in averages()))
@@ -110,21 +113,22 @@ class Envelope(OnCourse):
 
     def scorer(self) -> Scorer:
         averager = Averager(self.windows, len(self.change_windows), self.noise)
-        (trend, wander), rows = self.steady_drift(), self.drift_time / self.interval
+        (trend, random_walk), rows = self.steady_drift(), self.drift_time / self.interval
         steps = StepMemory(
             window=self.windows[:3][-1],
             quiet=(1 + EARLIER) * self.change_windows[-1],
             least=0.5 * self.noise,
             trend=2.5 * trend / rows,
-            wander=2 * wander / np.sqrt(rows),
+            random_walk=2 * random_walk / np.sqrt(rows),
         )
         aftermath = drift.Aftermath(self.slow, float(rows), self.usual_limit)
 
         def score(phase: np.ndarray, values: np.ndarray) -> np.ndarray:
-            standard, scatter = _standardised(self, phase, values)
+            standard = self.standardised(phase, values, FARTHEST)
+            drifted = (self.drift_at(phase) / self.scatter[self.nearest(phase, len(self.scatter))]) ** 2
             bins = self.spreads.shape[1]
             spreads = self.spreads.take(self.nearest(phase, bins), axis=1) if bins > 1 else self.spreads
-            scores = self._compared(averager(standard), steps, spreads, (self.slack(phase) / scatter) ** 2)
+            scores = self._compared(averager(standard), steps, spreads, drifted)
             # More numbers are more chances of a false alarm: Gaussian peaks grow as sqrt(2 log n).
             rows = (self.span[1] - self.span[0] + self.distance(phase) * self.drift_time) / self.interval
             chances = np.maximum(rows * len(self.noise) / USUAL_VALUES, 1)
@@ -134,20 +138,20 @@ class Envelope(OnCourse):
         return score
 
     def _compared(
-        self, averages: Averages, steps: StepMemory, spreads: np.ndarray, slack: np.ndarray
+        self, averages: Averages, steps: StepMemory, spreads: np.ndarray, drifted: np.ndarray
     ) -> np.ndarray:
-        """Each statistic against its spread. `slack` is the variance that drift may have added to a level."""
+        """Each statistic against its spread. `drifted` is the variance that drift may add to a level."""
         (recent, comparable, earlier, roughness), count = averages, len(self.windows)
         short, change_spreads = slice(len(earlier)), spreads[2 * count : -1]
         related = _while_it_lasts(apply_relations(comparable, self.weights), spreads[count : 2 * count])
         recent = _while_it_lasts(recent, change_spreads)
-        squares, level_variance = recent**2, spreads[:count] ** 2 + slack
+        squares, level_variance = recent**2, spreads[:count] ** 2 + drifted
         level = squares / level_variance
 
         # Channels that drift together keep their relation, but it is extrapolated as far as they have gone.
         variance = spreads[count : 2 * count] ** 2
-        extrapolated = variance * (np.fmin(slack, squares) @ (np.abs(self.weights) > 0.05))
-        variance = variance + np.minimum(slack @ self.weights**2, extrapolated)
+        extrapolated = variance * (np.fmin(drifted, squares) @ (np.abs(self.weights) > 0.05))
+        variance = variance + np.minimum(drifted @ self.weights**2, extrapolated)
         relation = related**2 / variance
 
         change = (recent[short] - earlier) / change_spreads
@@ -172,18 +176,6 @@ def _joint(level: np.ndarray, relation: np.ndarray) -> np.ndarray:
     squares = np.fmax(np.fmax(level, relation), 0.0)
     total = squares @ np.full(squares.shape[2], (1 + np.sqrt(squares.shape[2]) / 5) ** -2)
     return squares * (total / (highest(squares, 2) + 1e-300))[..., None]
-
-
-def _standardised(template: Template, phase: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    centre, scatter = template.at(phase)
-    # The limit keeps one absurd reading from swamping the running sums' precision.
-    return np.clip((values - centre) / scatter, -1e6, 1e6), scatter
-
-
-def _noise(template: Template, runs: Sequence[Frames]) -> np.ndarray:
-    """The usual distance from one standardised value to the next."""
-    steps = [np.abs(np.diff(_standardised(template, run.phase, run.values)[0], axis=0)) for run in runs]
-    return np.nan_to_num(mean_of_known(np.concatenate(steps))) * np.sqrt(np.pi) / 2
 
 
 def _statistics(averages: Averages, weights: np.ndarray) -> Iterator[np.ndarray]:

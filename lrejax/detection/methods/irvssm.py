@@ -29,7 +29,6 @@ class StateSpace(Predictor):
     emission: np.ndarray
     carry: np.ndarray
 
-    guarded: ClassVar[bool] = True
     most_folds: ClassVar[int] = 3
 
     @property

@@ -31,11 +31,6 @@ class Lssvm(OnCourse):
     settings: np.ndarray
 
     supervised: ClassVar[bool] = True
-    usual_limit: ClassVar[float] = 1.0
-
-    @property
-    def statistics(self) -> tuple[str, ...]:
-        return ("doubt",)
 
     @classmethod
     def learn(cls, runs: Sequence[Frames]) -> Self:
@@ -77,8 +72,8 @@ class Lssvm(OnCourse):
             squares = lssvm.squared_distances(self._sphered(standard), self.points)
             goodness = (lssvm.similarity(squares, width) @ self.coefficients).clip(1e-100, 1)
             # Far out the classifier is flat, so there the distance to the nearest good point takes over.
-            doubt = np.minimum(-np.log(goodness), 2 + squares[:, :POINTS].min(axis=1) / width**2)
-            return shared_out(persistent(np.sqrt(doubt + 0.01)[:, None]), standard)
+            loss = np.minimum(-np.log(goodness), 2 + squares[:, :POINTS].min(axis=1) / width**2)
+            return shared_out(persistent(np.sqrt(loss + 0.01)[:, None]), standard)
 
         return score
 

@@ -18,7 +18,6 @@ class Network(Predictor):
     gates: np.ndarray
     readout: np.ndarray
 
-    guarded: ClassVar[bool] = True
     most_folds: ClassVar[int] = 4
 
     @property

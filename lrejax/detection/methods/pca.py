@@ -6,7 +6,7 @@ start would take all the variance, and a leak would pass for a lower throttle se
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -29,8 +29,6 @@ class Pca(OnCourse):
     components: np.ndarray
     variances: np.ndarray
     limits: np.ndarray
-
-    usual_limit: ClassVar[float] = 1.0
 
     @property
     def statistics(self) -> tuple[str, ...]:
@@ -71,9 +69,8 @@ class Pca(OnCourse):
         missing = np.isnan(standard)
         if not missing.any():
             return standard
-        covariance = (self.components * self.variances) @ self.components.T + 1e-3 * np.eye(
-            len(self.components)
-        )
+        covariance = (self.components * self.variances) @ self.components.T
+        covariance += 1e-3 * np.eye(len(covariance))
         completed = np.nan_to_num(standard)
         incomplete = np.flatnonzero(missing.any(axis=1))
         patterns, which = np.unique(missing[incomplete], axis=0, return_inverse=True)

@@ -35,10 +35,6 @@ class Redline(Method):
 
     usual_limit: ClassVar[float] = 1.02
 
-    @property
-    def statistics(self) -> tuple[str, ...]:
-        return ("distance",)
-
     @classmethod
     def learn(cls, runs: Sequence[Frames]) -> Self:
         values = np.concatenate([run.values for run in runs])

@@ -25,7 +25,7 @@ def residuals(
 ) -> np.ndarray:
     """In standard deviations. Rounding makes a constant's exactly zero, whatever its unit."""
     centre, scatter = template.at(phase)
-    standard = (values - centre) / np.hypot(scatter, template.slack(phase))
+    standard = (values - centre) / np.hypot(scatter, template.drift_at(phase))
     return standard.clip(-farthest, farthest).round(7)
 
 
@@ -52,7 +52,7 @@ class OnCourse(Template, Method):
 
     def expected(self, phase: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         centre, scatter = self.at(phase)
-        width = 3 * np.hypot(scatter, self.slack(phase))
+        width = 3 * np.hypot(scatter, self.drift_at(phase))
         return np.broadcast_to(centre, width.shape), width
 
 
@@ -66,6 +66,7 @@ class Predictor(OnCourse):
     spread: np.ndarray
 
     averages: ClassVar[bool] = True
+    guarded: ClassVar[bool] = True
     usual_limit: ClassVar[float] = 5.0
 
     @property

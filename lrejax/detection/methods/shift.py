@@ -19,20 +19,20 @@ from lrejax.detection.methods.base import Scorer
 from lrejax.detection.methods.contrasts import EARLIER, Contraster, ShiftMemory
 from lrejax.detection.methods.redline import Persistence
 from lrejax.detection.methods.residuals import OnCourse, residuals
-from lrejax.detection.methods.spreads import MOST_BINS, binned_peaks, trailing
-from lrejax.detection.methods.template import Template, bridged, timing_error
-from lrejax.telemetry.frames import Frames, mean_of_known
+from lrejax.detection.methods.spreads import MOST_BINS, binned_peaks, step_noise, trailing
+from lrejax.detection.methods.template import Template, timing_error
+from lrejax.telemetry.frames import Frames, bridged
 
 WINDOWS = 2 ** np.arange(1, 11)
 
 LEVEL = 0.5
 """The level's score, per standard deviation of the good runs."""
 
-DOUBT = 8.0
-"""Slow movement is far from Gaussian. Its variance in n good runs is multiplied by 1 + DOUBT / n."""
+INFLATION = 8.0
+"""Slow movement is far from Gaussian. Its variance in n good runs is multiplied by 1 + INFLATION / n."""
 
-WANDERING = 100.0
-"""A channel wanders if its long averages have this many times the variance that white noise gives."""
+DRIFTING = 100.0
+"""A channel drifts if its long averages have this many times the variance that white noise gives."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +66,8 @@ class Shift(OnCourse):
         windows = WINDOWS[: max(1, np.searchsorted(WINDOWS, longest, "right"))]
         sums, products = _moments(template, runs, windows, noise)
         seen = _beyond_chance(sums, windows, count)
-        doubt = DOUBT / count * (1 + 4 * _wandering(np.median(seen, axis=1)))
-        slow = (seen - 1) * (1 + doubt) + _unseen(template, windows, noise)
+        inflation = INFLATION / count * (1 + 4 * _drifting(np.median(seen, axis=1)))
+        slow = (seen - 1) * (1 + inflation) + _unseen(template, windows, noise)
         size = np.sqrt(np.median(seen / (1 + slow), axis=(0, 1)) / np.diag(products))
         covariance = products * np.outer(size, size)
         return cls(**vars(template), windows=windows, noise=noise, slow=slow, covariance=covariance)
@@ -75,12 +75,12 @@ class Shift(OnCourse):
     def scorer(self) -> Scorer:
         contrast, persistent = Contraster(self.windows, len(self.noise)), Persistence(len(self.noise))
         memory = ShiftMemory(self.windows, self.covariance)
-        wandering = _wandering(self.slow[:, -1])
+        drifting = _drifting(self.slow[:, -1])
 
         def score(phase: np.ndarray, values: np.ndarray) -> np.ndarray:
-            # Where no good run went, nothing says how far a channel that wandered may go.
+            # Where no good run went, nothing says how far a channel that drifted may go.
             beyond = np.minimum(self.distance(phase) * self.drift_time / np.ptp(self.span), 1)
-            growth = 1 + 10 * beyond[:, None] * wandering
+            growth = 1 + 10 * beyond[:, None] * drifting
             found = contrast(_standardised(self, self.noise, phase, values))
             level = LEVEL * persistent(np.abs(residuals(self, phase, values)))
             slow = self.slow[:, self.nearest(phase, self.slow.shape[1])]
@@ -89,10 +89,10 @@ class Shift(OnCourse):
         return score
 
 
-def _wandering(variance: np.ndarray) -> np.ndarray:
-    """From `variance[window, channel]`: near 0 for a steady channel, and near 1 for one that wanders."""
+def _drifting(variance: np.ndarray) -> np.ndarray:
+    """From `variance[window, channel]`: near 0 for a steady channel, and near 1 for one that drifts."""
     peak = variance.max(axis=0)
-    return (peak / (peak + WANDERING)) ** 2
+    return (peak / (peak + DRIFTING)) ** 2
 
 
 def _standardised(template: Template, noise: np.ndarray, phase: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -100,9 +100,7 @@ def _standardised(template: Template, noise: np.ndarray, phase: np.ndarray, valu
 
 
 def _noise(template: Template, runs: Sequence[Frames]) -> np.ndarray:
-    """The size of white noise that would move as far from frame to frame."""
-    steps = [np.abs(np.diff(run.values - template.at(run.phase)[0], axis=0)) for run in runs]
-    noise = np.nan_to_num(mean_of_known(np.concatenate(steps))) * np.sqrt(np.pi) / 2
+    noise = step_noise(run.values - template.at(run.phase)[0] for run in runs)
     if runs[0].aligned and len(runs) > 1:  # A run lies closer to a mean that it is part of.
         noise *= np.sqrt(len(runs) / (len(runs) - 1))
     return np.maximum(noise, template.resolution)
@@ -159,8 +157,8 @@ def _beyond_chance(sums: np.ndarray, windows: np.ndarray, runs: int) -> np.ndarr
 
 
 def _unseen(template: Template, windows: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """What the template's doubts about gain and timing add to the variance, where the course moves."""
-    gain = template.doubt / template.size * (template.centre - template.centre[0]) / noise
+    """What the template's errors of gain and timing add to the variance, where the course moves."""
+    gain = template.level_error / template.size * (template.centre - template.centre[0]) / noise
     timing = template.timing / noise
     added = (
         (trailing(gain, near) - trailing(gain, far)) ** 2

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from lrejax.detection.methods.averages import EARLIER
-from lrejax.detection.methods.template import Template, bridged
-from lrejax.telemetry.frames import Frames
+from lrejax.detection.methods.template import Template
+from lrejax.telemetry.frames import Frames, bridged, mean_of_known
 
 MOST_BINS = 512
 
@@ -49,16 +49,16 @@ def seen_spreads(
 def unseen_spreads(
     template: Template, windows: np.ndarray, changes: int, weights: np.ndarray, lone: bool
 ) -> np.ndarray:
-    """What the template's doubts add to the levels, relations and changes. `lone` is for one good run."""
-    bias, timing = template.doubt / template.scatter, template.timing / template.scatter
+    """What the template's own errors add to the levels, relations and changes. `lone` is for one good run."""
+    bias, timing = template.level_error / template.scatter, template.timing / template.scatter
     gain = bias * (template.centre - template.centre[0]) / template.size
-    wander_per_row = 2 * template.steady_drift()[1] * template.interval / template.drift_time * lone
+    walk_per_row = 2 * template.steady_drift()[1] * template.interval / template.drift_time * lone
     levels = [trailing(bias, window) ** 2 + trailing(timing, window) ** 2 for window in windows]
     relations = [level @ weight**2 for level, weight in zip(levels, weights, strict=True)]
     moves = [
         _change(bias, window) ** 2
         + _change(gain, window) ** 2
-        + (wander_per_row * window) ** 2
+        + (walk_per_row * window) ** 2
         + trailing(timing, window) ** 2
         + trailing(timing, (1 + EARLIER) * window) ** 2
         for window in windows[:changes]
@@ -71,6 +71,12 @@ def binned_peaks(courses: Sequence[np.ndarray]) -> np.ndarray:
     bins = min(MOST_BINS, len(courses[0]))
     starts = np.searchsorted(np.rint(np.linspace(0, bins - 1, len(courses[0]))), np.arange(bins))
     return np.array([np.maximum.reduceat(course, starts) for course in courses])
+
+
+def step_noise(series: Iterable[np.ndarray]) -> np.ndarray:
+    """The deviation of white noise that would move as far from row to row as each `[row, channel]` does."""
+    steps = np.concatenate([np.abs(np.diff(each, axis=0)) for each in series])
+    return np.nan_to_num(mean_of_known(steps)) * np.sqrt(np.pi) / 2
 
 
 def own_noise(run: Frames) -> np.ndarray:

@@ -28,14 +28,14 @@ class _Step:
 class StepMemory:
     """Follows a step by the average of `window` rows, and forgets it `quiet` rows after its release.
 
-    In n rows a channel may move by `least + trend * n + wander * sqrt(n)` with no step at all.
+    In n rows a channel may move by `least + trend * n + random_walk * sqrt(n)` with no step at all.
     """
 
     def __init__(
-        self, window: int, quiet: int, least: np.ndarray, trend: np.ndarray, wander: np.ndarray
+        self, window: int, quiet: int, least: np.ndarray, trend: np.ndarray, random_walk: np.ndarray
     ) -> None:
         self._window, self._quiet = window, quiet
-        self._allowances = np.stack([least, trend, wander], axis=1)
+        self._drifts = np.stack([least, trend, random_walk], axis=1)
         self._steps: dict[int, _Step] = {}
 
     def hold(
@@ -95,10 +95,10 @@ class StepMemory:
         self, channel: int, size: np.ndarray, level: np.ndarray, recent: np.ndarray, spreads: np.ndarray
     ) -> int:
         """Raises `size` to its peak so far while the step lasts, and counts those rows."""
-        step, (least, trend, wander) = self._steps[channel], self._allowances[channel]
+        step, (least, trend, random_walk) = self._steps[channel], self._drifts[channel]
         distance = np.nan_to_num(step.sign * (level - step.base))
         age, travel = step.age + np.arange(1, len(level) + 1), step.travel + np.cumsum(distance)
-        needed = np.maximum(KEPT_SHARE * travel / age, least + trend * age + wander * np.sqrt(age))
+        needed = np.maximum(KEPT_SHARE * travel / age, least + trend * age + random_walk * np.sqrt(age))
         needed = np.maximum(needed, 2 * spreads[:3][-1])
         is_clearly_back = (step.sign * (recent - step.base) + 3 * spreads < needed).any(axis=0)
         released = np.flatnonzero((age > self._window) & (distance < needed) | (age > 3) & is_clearly_back)

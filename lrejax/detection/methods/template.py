@@ -8,10 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from lrejax.detection.methods import drift
-from lrejax.telemetry.frames import Frames, block_means, least_spread, mean_of_known, usual_interval
+from lrejax.telemetry.frames import Frames, block_means, bridged, least_spread, mean_of_known, usual_interval
 
-CREEP = 0.5
-"""Real signals move more slowly than one stretch of a log can show: by this share of their scatter."""
+UNSEEN_DRIFT = 0.5
+"""Real signals drift more slowly than one stretch of a log can show: by this share of their scatter."""
 
 ASSUMED_SCATTER = 0.02
 """With one good firing, runs are taken to differ by this share of each channel's size."""
@@ -21,21 +21,21 @@ ASSUMED_SCATTER = 0.02
 class Template:
     """`centre` and `scatter` are `[point, channel]`, evenly over `span`; one point for a steady process.
 
-    The scatter is what the runs show, widened for what so few runs may hide: by `doubt[channel]` in
-    level and `timing[point, channel]` near events. At a distance d outside the span a level may
-    have moved by `trend * d` and `wander * sqrt(d)`, these being `[before or after, channel]`
-    and d counted in units of `drift_time`, and by `creep`, which is reached at d = 1.
+    The scatter is what the runs show, widened for what so few runs may hide: by `level_error[channel]`,
+    and by `timing[point, channel]` near events. At a distance d outside the span, in units of `drift_time`,
+    a level may have drifted with the variance (`trend` d)² + `random_walk`² d + `bounded_drift`² min(d, 1).
+    The first two are `[before or after, channel]`.
     """
 
     span: np.ndarray
     centre: np.ndarray
     scatter: np.ndarray
     resolution: np.ndarray
-    doubt: np.ndarray
+    level_error: np.ndarray
     timing: np.ndarray
     trend: np.ndarray
-    wander: np.ndarray
-    creep: np.ndarray
+    random_walk: np.ndarray
+    bounded_drift: np.ndarray
     drift_time: np.ndarray
     interval: np.ndarray
 
@@ -51,25 +51,25 @@ class Template:
             centre = np.nan_to_num(mean_of_known(values))[None]
             variance, end = np.nan_to_num(mean_of_known((values - centre) ** 2))[None], length
         ends = [[_drift(run.values[part]) for run in runs[:16]] for part in (np.s_[:end], np.s_[-end:])]
-        trend, wander = np.median(ends, axis=1).swapaxes(0, 1)
+        trend, random_walk = np.median(ends, axis=1).swapaxes(0, 1)
         interval = np.array(usual_interval(runs[0].time))
+        unseen = np.hypot(UNSEEN_DRIFT * (len(runs) == 1), drift.LEVEL_DRIFT * drift.slow_part(runs))
         seen = cls(
             span=span,
             centre=centre,
             scatter=np.sqrt(variance),
             resolution=least_spread(values),
-            doubt=np.zeros(values.shape[1]),
+            level_error=np.zeros(values.shape[1]),
             timing=timing_error(centre, len(runs)) if runs[0].aligned else np.zeros_like(centre),
             trend=trend,
-            wander=wander,
-            creep=np.hypot(CREEP * (len(runs) == 1), drift.WANDER * drift.slow_part(runs))
-            * np.sqrt(variance[-1]),
+            random_walk=random_walk,
+            bounded_drift=unseen * np.sqrt(variance[-1]),
             drift_time=end * interval,
             interval=interval,
         )
-        doubt = _doubt(runs, seen)
-        scatter = np.maximum(np.sqrt(variance + doubt**2 + seen.timing**2), seen.resolution)
-        return replace(seen, scatter=scatter, doubt=doubt)
+        level_error = _level_error(runs, seen)
+        scatter = np.maximum(np.sqrt(variance + level_error**2 + seen.timing**2), seen.resolution)
+        return replace(seen, scatter=scatter, level_error=level_error)
 
     @property
     def size(self) -> np.ndarray:
@@ -93,20 +93,25 @@ class Template:
         centre = self.centre[left] + share * (self.centre[left + 1] - self.centre[left])
         return centre, self.scatter[np.rint(position).astype(int)]
 
+    def standardised(self, phase: np.ndarray, values: np.ndarray, farthest: float) -> np.ndarray:
+        """The distance from the centre in units of the scatter, cut off at `farthest`."""
+        centre, scatter = self.at(phase)
+        return ((values - centre) / scatter).clip(-farthest, farthest)
+
     def distance(self, phase: np.ndarray) -> np.ndarray:
         """How far outside the span each phase lies, in units of `drift_time`."""
         return np.maximum(np.maximum(self.span[0] - phase, phase - self.span[1]), 0) / self.drift_time
 
     def steady_drift(self) -> np.ndarray:
-        """The trend and the wander of a steady process, in units of its scatter. A course has none."""
-        return np.stack([self.trend[0], self.wander[0]]) / self.scatter[0] * (len(self.centre) == 1)
+        """The trend and the random walk of a steady process, in units of its scatter. A course has none."""
+        return np.stack([self.trend[0], self.random_walk[0]]) / self.scatter[0] * (len(self.centre) == 1)
 
-    def slack(self, phase: np.ndarray) -> np.ndarray:
+    def drift_at(self, phase: np.ndarray) -> np.ndarray:
         """How far each level may have drifted, as a standard deviation."""
         side = (phase > self.span[0]).astype(int)
         distance = self.distance(phase)[:, None]
-        wandered = self.wander[side] ** 2 * distance + self.creep**2 * np.minimum(distance, 1)
-        return np.sqrt((self.trend[side] * distance) ** 2 + wandered)
+        walked = self.random_walk[side] ** 2 * distance + self.bounded_drift**2 * np.minimum(distance, 1)
+        return np.sqrt((self.trend[side] * distance) ** 2 + walked)
 
 
 def _course(runs: Sequence[Frames], span: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -147,16 +152,7 @@ def _sampled(run: Frames, grid: np.ndarray) -> np.ndarray:
     return np.where(close[:, None], run.values[nearest], np.nan)
 
 
-def bridged(values: np.ndarray) -> np.ndarray:
-    """Each column with its NaNs interpolated."""
-    rows = np.arange(len(values))
-    for column in values.T:
-        known = ~np.isnan(column)
-        column[~known] = np.interp(rows[~known], rows[known], column[known]) if known.any() else 0.0
-    return values
-
-
-def _doubt(runs: Sequence[Frames], template: Template) -> np.ndarray:
+def _level_error(runs: Sequence[Frames], template: Template) -> np.ndarray:
     """The scatter in level that so few runs may have hidden.
 
     Among several channels, one will by chance agree closely in three runs. So each is granted the
@@ -177,9 +173,9 @@ def _doubt(runs: Sequence[Frames], template: Template) -> np.ndarray:
 
 
 def _drift(values: np.ndarray) -> np.ndarray:
-    """How far each channel may move in a stretch as long again, by its trend and by wandering.
+    """How far each channel may move in a stretch as long again, by its trend and by a random walk.
 
-    The means of sixteenths of the stretch are its slow part: a straight line, and wander about it. The
+    The means of sixteenths of the stretch are its slow part: a straight line, and a walk about it. The
     more of a channel's variance is slow, the less the stretch can have shown of its range.
     """
     values = values - np.fmin.reduce(values)
@@ -190,5 +186,5 @@ def _drift(values: np.ndarray) -> np.ndarray:
     rest = means - np.outer(position, rise)
     straight = 1 - np.sum(rest**2, axis=0) / np.maximum(np.sum(means**2, axis=0), 1e-300)
     slow = np.mean(means**2, axis=0) / np.maximum(np.nan_to_num(mean_of_known(values**2)), 1e-300)
-    wander = 20 * np.minimum(slow, 1) ** 2 * np.sqrt(np.mean(rest**2, axis=0))
-    return np.stack([0.4 * np.abs(rise) * straight, wander])
+    random_walk = 20 * np.minimum(slow, 1) ** 2 * np.sqrt(np.mean(rest**2, axis=0))
+    return np.stack([0.4 * np.abs(rise) * straight, random_walk])
