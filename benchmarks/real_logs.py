@@ -52,12 +52,16 @@ def skab(data, detectors):
 
 
 def flagged(detector, good, checked):
-    """The highest score of each run that is called anomalous."""
+    """For each run that `check` calls anomalous, its highest score, or NaN if only the review objects."""
     if detector == "always alarm":
         return [np.inf] * len(checked)
     fitted = lrejax.fit(good, detector)
-    results = (fitted.check(run) for run in checked)
-    return [np.nanmax(result.score) for result in results if result.verdict == "anomalous"]
+    results = (lrejax.check(run, fitted) for run in checked)
+    return [
+        np.nanmax(result.detection.score) if result.detection.verdict == "anomalous" else np.nan
+        for result in results
+        if result.verdict == "anomalous"
+    ]
 
 
 def by_run(campaigns, detectors):
@@ -73,10 +77,11 @@ def by_run(campaigns, detectors):
                     goods += 1
         yield {
             "detector": detector,
-            "caught": len(caught),
+            "caught": int(np.sum(~np.isnan(caught))),
             "under_1.2": sum(int(score < 1.2) for score in caught),
             "faulty": faults,
-            "false_alarms": len(false_alarms),
+            "false_alarms": int(np.sum(~np.isnan(false_alarms))),
+            "with_review": len(false_alarms),
             "good": goods,
         }
 
