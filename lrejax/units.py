@@ -83,6 +83,7 @@ def _spellings() -> dict[str, tuple[str, str]]:
     return table
 
 
+@functools.lru_cache(maxsize=4096)
 def _look_up(unit: str) -> tuple[str, str | None]:
     # U+FFFD is what a degree sign from a Windows code page becomes in UTF-8, and "Â°" the reverse.
     text = unicodedata.normalize("NFKC", unit).replace(" ", "").replace("Â", "").replace("\ufffd", "°")

@@ -12,7 +12,7 @@ from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.burns.valves import Valves
 from lrejax.telemetry.finding import Finding, Severity
 from lrejax.telemetry.run import Run
-from lrejax.telemetry.signals import step_noise, stretches
+from lrejax.telemetry.signals import median, step_noise, stretches
 from lrejax.telemetry.trace import amount, between, coarse, despiked, median_between
 
 # A flow departs by the first factor, or critically by the second, for this many seconds.
@@ -73,8 +73,8 @@ def flow_changes(run: Run, pulse: Pulse, phases: Phases, valves: Valves) -> Iter
                 continue
             if last == apart.size and began > end - 0.5:  # the shutdown, as a meter on an early clock has it
                 continue
-            reading = float(np.median(flow.values[first:last]))
-            size = float(np.exp(np.median(own[first:last])))
+            reading = median(flow.values[first:last])
+            size = float(np.exp(median(own[first:last])))
             severity: Severity = "warning" if 1 / LARGE_DEPARTURE < size < LARGE_DEPARTURE else "critical"
             message = (
                 f"{meter.name} goes from {amount(usual, meter.unit)} to {amount(reading, meter.unit)}, and "

@@ -12,7 +12,7 @@ from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.burns.valves import Valves
 from lrejax.telemetry.finding import Finding, Severity
 from lrejax.telemetry.run import Channel, Run
-from lrejax.telemetry.signals import robust_spread, sample_interval
+from lrejax.telemetry.signals import or_else, robust_spread, sample_interval
 from lrejax.telemetry.trace import (
     affordable,
     amount,
@@ -75,7 +75,7 @@ def ran_dry(feeds: Sequence[Channel], pulse: Pulse, time: float) -> Channel | No
         early, late, soon, after = (
             median_between(feed, time + at, time + at + 0.5) for at in (-2, -1, 0.3, 1)
         )
-        trend = min(0.0, np.nan_to_num(late - early))
+        trend = min(0.0, or_else(late - early))
         keeps_falling = after - soon - 0.7 * trend < -0.01 * late or after < 0.1 * late
         if is_supply(feed, pulse) and after - late - 2 * trend < -0.05 * late and keeps_falling:
             return feed

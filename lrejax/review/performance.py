@@ -9,7 +9,7 @@ from lrejax.telemetry import roles
 from lrejax.telemetry.burns.feed import SIDES
 from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.run import Channel, Run
-from lrejax.telemetry.signals import selection
+from lrejax.telemetry.signals import or_else, selection
 from lrejax.telemetry.trace import between, median_between, si_factor
 from lrejax.units import STANDARD_ATMOSPHERE, STANDARD_GRAVITY, convert, quantity_of
 
@@ -43,9 +43,7 @@ def window_means(run: Run, start: float, end: float) -> dict[str, WindowMean]:
 def _largest(run: Run, role: str, means: Mapping[str, WindowMean], unit: str) -> Channel | None:
     """Of several meters on one propellant, the one that reads most sees all of it."""
     channels = [channel for channel in run.with_role(role) if channel.name in means]
-    return max(
-        channels, key=lambda c: means[c.name].mean * np.nan_to_num(si_factor(c, unit), nan=1), default=None
-    )
+    return max(channels, key=lambda c: means[c.name].mean * or_else(si_factor(c, unit), 1), default=None)
 
 
 def _ratio_of_units(top: Channel, bottom: Channel, unit: str) -> float:

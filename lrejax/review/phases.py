@@ -6,6 +6,7 @@ import numpy as np
 
 from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.run import Channel
+from lrejax.telemetry.signals import median
 from lrejax.telemetry.trace import between, crossing, later, median_between, roughness, smoothed
 
 # Long enough to average out chugging, and short enough to keep a start's shape.
@@ -51,11 +52,9 @@ def _trend(mainstage: Channel, time: np.ndarray, level: float) -> np.ndarray:
     """The early mainstage at `time`: level if it climbs, and run backward if it decays."""
     if mainstage.time.size < 6:
         return np.full(time.shape, level)
-    (early, first), (late, second) = (
-        (np.median(times), np.median(values))
-        for times, values in zip(
-            *(np.array_split(x, 2) for x in (mainstage.time, mainstage.values)), strict=True
-        )
+    half = (mainstage.time.size + 1) // 2
+    early, late, first, second = (
+        median(part) for x in (mainstage.time, mainstage.values) for part in (x[:half], x[half:])
     )
     if not first > second > 0:
         return np.full(time.shape, first if first > 0 else level)
@@ -66,7 +65,7 @@ def split(pulse: Pulse) -> Phases:
     duration = pulse.duration
     width = min(SMOOTHING, duration / 10)
     smooth = smoothed(pulse.rise, width)
-    reach = float(np.clip(duration / 10, width, 1.0))
+    reach = min(duration / 10, 1.0)
     climbed, tail_off = _knees(pulse, smooth, reach)
     span = tail_off - climbed
     started = climbed + min(1.0, span / 4)

@@ -1,7 +1,7 @@
 """What a review gives back."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lrejax.review.performance import WindowMean
@@ -79,7 +79,7 @@ class Burn:
             "steady_end": self.steady[1],
             "units": dict(self.units),
             "inferred": list(self.inferred),
-            "channels": {name: asdict(mean) for name, mean in self.means.items()},
+            "channels": {name: dict(vars(mean)) for name, mean in self.means.items()},
         }
         return {
             "ignition": self.ignition,

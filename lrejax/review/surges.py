@@ -14,7 +14,7 @@ from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.burns.valves import Valves
 from lrejax.telemetry.finding import Finding, Severity
 from lrejax.telemetry.run import Channel, Run
-from lrejax.telemetry.signals import sample_interval, stretches
+from lrejax.telemetry.signals import median, sample_interval, stretches
 from lrejax.telemetry.trace import (
     affordable,
     amount,
@@ -92,7 +92,7 @@ def _runaway(pulse: Pulse) -> list[_Surge]:
     burn = between(pulse.rise, pulse.start, pulse.end)
     if burn.time.size < 12 or pulse.lit_after:
         return []
-    top, usual = int(burn.values.argmax()), float(np.median(burn.values))
+    top, usual = int(burn.values.argmax()), median(burn.values)
     is_last = pulse.end - burn.time[top] < min(0.2 * pulse.duration, BURST)
     if not (is_last and burn.values[top] > 2.5 * usual > 0):
         return []

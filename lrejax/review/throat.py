@@ -1,13 +1,11 @@
 """Thrust over chamber pressure, which measures the throat: F = C·At·pc − pa·Ae."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.finding import Finding, Severity
 from lrejax.telemetry.run import Channel
-from lrejax.telemetry.signals import robust_spread
+from lrejax.telemetry.signals import quantile, robust_spread
 from lrejax.telemetry.trace import affordable, between, despiked
 
 SHIFT, LARGE_SHIFT = 0.05, 0.2
@@ -28,9 +26,9 @@ def _pressure(pulse: Pulse, window: tuple[float, float]) -> Channel:
     if not raw.time.size:
         return raw
     median = despiked(raw).values
-    limit = np.quantile(np.abs(raw.values - median), 0.95, method="lower")
+    limit = quantile(np.abs(raw.values - median), 0.95)
     rise = np.clip(raw.values, median - limit, median + limit) - pulse.zero
-    return replace(raw, values=rise * np.sign(rise.sum()))  # a sensor may be wired backward
+    return raw.with_values(rise * np.sign(rise.sum()))  # a sensor may be wired backward
 
 
 def _departures(ratio: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.burns.rest import polarity
 from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.run import Channel, Run
-from lrejax.telemetry.signals import present
+from lrejax.telemetry.signals import or_else, present
 from lrejax.telemetry.trace import (
     Span,
     between,
@@ -39,11 +39,11 @@ def _tared(cell: Channel, pulse: Pulse) -> Thrust:
     before, after = (median_between(cell, *rest) for rest in pulse.rest)
     if cell.name == pulse.source.name:
         before, after = pulse.zero, pulse.zero if pulse.lit_before else after
-    zero = float(np.nan_to_num(after if pulse.lit_before or np.isnan(before) else before))
+    zero = or_else(after if pulse.lit_before or np.isnan(before) else before)
     part = between(cell, pulse.rise.time[0], max(pulse.rise.time[-1], pulse.end + 1))
     pushed = median_between(part, pulse.start, pulse.end) - zero
     sign = polarity(cell) if pulse.lit_before and pulse.lit_after else float(np.sign(pushed)) or 1.0
-    drift = 0.0 if pulse.lit_after else float(np.nan_to_num(after - zero))
+    drift = 0.0 if pulse.lit_after else or_else(after - zero)
     return Thrust(replace(part, values=sign * (part.values - zero), unit=force_unit(cell)), sign * drift)
 
 
@@ -55,7 +55,7 @@ def thrust_of(run: Run, pulse: Pulse) -> Thrust | None:
 
     def newtons(thrust: Thrust) -> tuple[bool, float]:
         factor = si_factor(thrust.force, "N")
-        return bool(np.isfinite(factor)), thrust.force.values.mean() * np.nan_to_num(factor, nan=1)
+        return bool(np.isfinite(factor)), thrust.force.values.mean() * or_else(factor, 1)
 
     return max((_tared(cell, pulse) for cell in cells), key=newtons, default=None)
 

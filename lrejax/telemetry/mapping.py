@@ -60,13 +60,13 @@ def _tared(channel: Channel, start: float, end: float) -> Channel:
             f"The tare of '{channel.name}', {start:g} to {end:g} s, holds no samples. "
             f"The channel runs from {channel.time[0]:g} to {channel.time[-1]:g} s."
         )
-    return replace(channel, values=channel.values - np.nanmean(rest))
+    return channel.with_values(channel.values - np.nanmean(rest))
 
 
 def _calibrated(
     channel: Channel, entry: ChannelSettings, settings: ChannelMap
 ) -> tuple[Channel, list[Finding]]:
-    channel = replace(channel, values=_without_codes(channel.values, entry.missing))
+    channel = channel.with_values(_without_codes(channel.values, entry.missing))
     notes: list[Finding] = []
     if entry.calibration:
         values, notes = _from_table(channel, entry.calibration)
@@ -114,9 +114,7 @@ def _with_roles(channels: Iterable[Channel], summed: Iterable[str]) -> list[Chan
 
 def apply_map(recording: Recording, settings: ChannelMap) -> Recording:
     recording = recording.shifted(settings.time.offset)
-    raw = {
-        c.name: replace(c, values=_without_codes(c.values, settings.file.missing)) for c in recording.channels
-    }
+    raw = {c.name: c.with_values(_without_codes(c.values, settings.file.missing)) for c in recording.channels}
     empty = [name for found in recording.notes if found.kind == "dead" for name in found.channels]
     sources = {
         name: find_name("channel", entry.source or name, [*raw, *empty])

@@ -18,6 +18,8 @@ from lrejax.telemetry.mapping import apply_map, without
 from lrejax.telemetry.recording import Recording
 from lrejax.telemetry.run import Run
 
+_NO_MAP = ChannelMap()
+
 
 def _split_firing(path: Path) -> tuple[Path, int | None]:
     """ "runs.nc#3" is firing 3 of runs.nc, unless a file has that very name."""
@@ -81,7 +83,7 @@ def read(
     files = [file for path in given for file in (_in_folder(path) if path.is_dir() else [path])]
     if not files:
         raise InputError("Name a log file to read.")
-    settings = channels or ChannelMap()
+    settings = channels or _NO_MAP
     if not isinstance(settings, ChannelMap):
         settings = ChannelMap.load(settings)
     parts = {path: _read_one(path, settings) for path in dict.fromkeys(files)}

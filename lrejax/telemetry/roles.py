@@ -97,6 +97,7 @@ def _meanings(name: str) -> frozenset[str]:
     return frozenset(meaning for meaning, spellings in _MEANINGS.items() if found & spellings)
 
 
+@functools.lru_cache(maxsize=4096)
 def quantity(name: str, unit: str) -> str | None:
     """What kind of quantity a channel holds ("pressure", "flow", ...): by its unit, or else its name."""
     named = _meanings(name)
@@ -131,6 +132,7 @@ def _pressure_role(named: frozenset[str]) -> str | None:
     return FEED_PRESSURE if "feed" in named and side else None
 
 
+@functools.lru_cache(maxsize=4096)
 def guess_role(name: str, unit: str = "") -> str | None:
     """The role that a name such as "P_COMB_CHMBR" or "ox_injector.flow" suggests, if any."""
     named, kind = _meanings(name), quantity(name, unit)

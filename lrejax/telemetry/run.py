@@ -43,6 +43,9 @@ class Channel:
         vars(channel).update(vars(self), time=time, values=values)
         return channel
 
+    def with_values(self, values: np.ndarray) -> "Channel":
+        return self.holding(self.time, values)
+
     def __repr__(self) -> str:
         unit, role = f" [{self.unit}]" * bool(self.unit), f", {self.role}" * bool(self.role)
         return f"<Channel {self.name!r}{unit}{role}: {len(self.time):,} samples>"

@@ -1,5 +1,6 @@
 """Column titles: the channel's name and unit in "Thrust (N)", and names as users type them."""
 
+import functools
 import re
 import unicodedata
 from collections import Counter
@@ -20,9 +21,10 @@ _SUFFIX = re.compile(r".*?[^_ .][_ ](?:(kg|g|lbm?)_?(?:per_)?s|([a-z°]{2,}|(?-i
 _RATE = re.compile(r"(\d+(?:[.,]\d+)?)\s*(k?)(?:Hz|S/s|sps)\b", re.IGNORECASE)
 
 
-def words(name: str) -> list[str]:
-    """ "chamberPressure_2" as ["chamber", "pressure"]."""
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+@functools.lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """ "chamberPressure_2" as ("chamber", "pressure")."""
+    return tuple(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
 
 
 def bare_unit(cell: str) -> str:
@@ -32,6 +34,7 @@ def bare_unit(cell: str) -> str:
     return "" if unit.lower() in ("-", "--", "unit", "units", "none", "n/a") else unit
 
 
+@functools.lru_cache(maxsize=4096)
 def split_title(title: str) -> tuple[str, str]:
     """Square brackets hold any unit. Other forms must hold a common one: "Force (raw)" is all name."""
     title = title.strip().translate(str.maketrans("（）［］", "()[]"))

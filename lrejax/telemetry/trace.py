@@ -75,12 +75,12 @@ def despiked(channel: Channel, seconds: float = 0.0) -> Channel:
     size = min(samples_in(channel, seconds, 3), channel.time.size | 1) if seconds else 3
     values = channel.values.astype(float, copy=False)
     if size != 3:
-        return channel.holding(channel.time, scipy.ndimage.median_filter(values, size, mode="mirror"))
+        return channel.with_values(scipy.ndimage.median_filter(values, size, mode="mirror"))
     # The ends stay: in a log of few samples, they may be all that there is of the rest.
     middle, before, after = values.copy(), values[:-2], values[2:]
     np.maximum(middle[1:-1], np.minimum(before, after), out=middle[1:-1])
     np.minimum(middle[1:-1], np.maximum(before, after), out=middle[1:-1])
-    return channel.holding(channel.time, middle)
+    return channel.with_values(middle)
 
 
 def _centres(time: np.ndarray, size: int) -> np.ndarray:
@@ -116,9 +116,7 @@ def smoothed(channel: Channel, seconds: float) -> Channel:
     if channel.time.size < 3:
         return channel
     size = samples_in(channel, seconds)
-    return replace(
-        channel, values=scipy.ndimage.uniform_filter1d(despiked(channel).values, size, mode="nearest")
-    )
+    return channel.with_values(scipy.ndimage.uniform_filter1d(despiked(channel).values, size, mode="nearest"))
 
 
 def roughness(channel: Channel, seconds: float) -> float:
@@ -140,7 +138,7 @@ def crossing(channel: Channel, index: int, level: float) -> float:
     if not 0 < index < channel.time.size:
         return float(channel.time[min(index, channel.time.size - 1)])
     (start, end), (before, after) = channel.time[index - 1 : index + 1], channel.values[index - 1 : index + 1]
-    share = np.clip((level - before) / (after - before), 0, 1) if after != before else 1.0
+    share = min(max((level - before) / (after - before), 0), 1) if after != before else 1.0
     return float(start + share * (end - start))
 
 

@@ -10,6 +10,7 @@ from lrejax.telemetry.burns import feed
 from lrejax.telemetry.burns.pulses import HELD, Pulse
 from lrejax.telemetry.burns.shapes import unit_of_rest
 from lrejax.telemetry.run import Run
+from lrejax.telemetry.signals import median
 from lrejax.telemetry.trace import Span, amount, between, coarse, despiked, median_between, si_factor
 from lrejax.units import STANDARD_GRAVITY
 
@@ -146,8 +147,8 @@ def burning(run: Run, pulse: Pulse, span: Span) -> Evidence:
 def ever_burning(run: Run, pulse: Pulse) -> Evidence:
     """As `burning`, for a whole pulse. One that fades is judged at its strongest."""
     held = despiked(coarse(between(pulse.rise, pulse.start, pulse.end), HELD / 20), HELD)
-    if held.time.size and held.values.max() > 1.5 * abs(np.median(held.values)):
-        top = float(np.median(held.time[held.values >= 0.98 * held.values.max()]))
+    if held.time.size and held.values.max() > 1.5 * abs(median(held.values)):
+        top = float(median(held.time[held.values >= 0.98 * held.values.max()]))
         strong = between(held, top - HELD / 2, top + HELD / 2).time
         if strong.size:
             return burning(run, pulse, (float(strong[0]), float(strong[-1])))

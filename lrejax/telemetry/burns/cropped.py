@@ -1,7 +1,6 @@
 """Logs that lie wholly inside a burn, and so have no rest to measure it from."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from lrejax.telemetry.burns.candidates import BURN_ROLES, Candidate
 from lrejax.telemetry.burns.feed import ambient_pressure
 from lrejax.telemetry.burns.pulses import SIGNAL_TO_NOISE, WEAKEST, Pulse, impulse_level
 from lrejax.telemetry.run import Channel, Run
-from lrejax.telemetry.signals import block_medians, present, step_noise
+from lrejax.telemetry.signals import block_medians, or_else, present, step_noise
 from lrejax.telemetry.trace import despiked, si_factor
 from lrejax.units import STANDARD_ATMOSPHERE
 
@@ -50,12 +49,8 @@ def never_rests(channel: Channel) -> bool:
 def whole_log(run: Run, channel: Channel) -> Pulse:
     """The log as one pulse, above what the sensor would read at rest."""
     source = present(channel)
-    zero = (
-        float(np.nan_to_num(ambient_pressure(run) / si_factor(source, "Pa")))
-        if source.gauge is False
-        else 0.0
-    )
-    rise = replace(source, values=despiked(source, 0.002).values - zero)
+    zero = or_else(ambient_pressure(run) / si_factor(source, "Pa")) if source.gauge is False else 0.0
+    rise = source.with_values(despiked(source, 0.002).values - zero)
     start, end, nowhere = float(source.time[0]), float(source.time[-1]), (np.inf, np.inf)
     return Pulse(
         source, rise, zero, impulse_level(np.abs(rise.values)), start, end, True, True, (nowhere,) * 2

@@ -9,7 +9,7 @@ from lrejax.telemetry import roles
 from lrejax.telemetry.burns import shapes
 from lrejax.telemetry.burns.candidates import Candidate
 from lrejax.telemetry.burns.pulses import Pulse
-from lrejax.telemetry.signals import block_medians, robust_spread, sample_interval, stretches
+from lrejax.telemetry.signals import block_medians, median, robust_spread, sample_interval, stretches
 from lrejax.telemetry.trace import between, si_factor, smoothed
 
 # A level is dead still if it moves by less than this share of a pulse in a sixtieth of its length.
@@ -34,7 +34,7 @@ def _still_levels(pulses: list[Pulse]) -> int:
         held = [blocks[a : b + 1] for a, b in stretches(is_still) if b - a >= 4]
         if sum(map(len, held)) < 0.6 * blocks.size or any(np.ptp(part) > 5 * STILL * top for part in held):
             return 0
-        levels += [float(np.median(part)) for part in held]
+        levels += [median(part) for part in held]
     return 1 + int(np.count_nonzero(np.diff(np.sort(levels)) > 0.05 * top))
 
 

@@ -10,6 +10,7 @@ from lrejax.telemetry.burns.burning import COLD_RISE, COLD_THRUST
 from lrejax.telemetry.burns.candidates import Candidate, distinct
 from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.run import Doubt
+from lrejax.telemetry.signals import or_else
 from lrejax.telemetry.trace import si_factor
 from lrejax.units import quantity_of
 
@@ -33,7 +34,7 @@ def pressure_beside(thrust: Pulse, others: Sequence[Candidate]) -> list[Candidat
         if in_step and not pulse.level * si_factor(candidate.channel, "Pa") < COLD_RISE:
             fits[candidate] = shapes.likeness(thrust, pulse)
     best = [c for c, fit in fits.items() if fit > max(0.85, max(fits.values()) - 0.01)]
-    in_pascals = {c: np.nan_to_num(c.main.level * si_factor(c.channel, "Pa"), nan=np.inf) for c in best}
+    in_pascals = {c: or_else(c.main.level * si_factor(c.channel, "Pa"), np.inf) for c in best}
     return sorted(best, key=lambda c: (in_pascals[c], -fits[c]))[:1]
 
 
@@ -43,7 +44,7 @@ def feed_system(thrust: Candidate, unnamed: Sequence[Candidate]) -> Assignment |
     if len(pressures) < 2:
         return None
     lowest, *feeds = pressures
-    scales = [np.nan_to_num(si_factor(c.channel, "Pa"), nan=1) for c in pressures]
+    scales = [or_else(si_factor(c.channel, "Pa"), 1) for c in pressures]
     if LIKE_SIZE * lowest.main.level * scales[0] > feeds[0].main.level * scales[1]:
         return None
     why = {CHAMBER: f"It is the lowest of {len(pressures)} pressures that rise with {thrust.name}."}
@@ -109,8 +110,8 @@ def lowest_of_several(sensors: Sequence[Candidate], found: Sequence[Candidate]) 
         return None
     lowest, *feeds = pressures
     others = [c for c in sensors if c not in pressures]
-    share = lowest.main.level * np.nan_to_num(si_factor(lowest.channel, "Pa"), nan=1)
-    share /= feeds[0].main.level * np.nan_to_num(si_factor(feeds[0].channel, "Pa"), nan=1)
+    share = lowest.main.level * or_else(si_factor(lowest.channel, "Pa"), 1)
+    share /= feeds[0].main.level * or_else(si_factor(feeds[0].channel, "Pa"), 1)
     if share < 1 / LIKE_SIZE:
         # The drop across a venturi is low in a burn too, and it rests at zero.
         is_sure = len(feeds) == 1 or shapes.unit_of_rest(lowest.main.zero, feeds[0].main.level)

@@ -8,6 +8,8 @@ from lrejax.telemetry import roles
 from lrejax.telemetry.burns.rest import polarity, rest_of, without_creep, without_drift, without_shifted_zero
 from lrejax.telemetry.run import Channel
 from lrejax.telemetry.signals import (
+    median,
+    or_else,
     present,
     step_noise,
     stretches,
@@ -93,7 +95,7 @@ class Pulse:
         """As `rise`, over any stretch of the log."""
         part = between(self.source, start, end)
         sign = np.sign(median_between(self.source, self.start, self.end) - self.zero)
-        return replace(part, values=sign * (part.values - self.zero))
+        return part.with_values(sign * (part.values - self.zero))
 
     def part(self, start: float, end: float) -> "Pulse":
         """The pulse from `start` to `end` alone, at the level that it has there."""
@@ -138,10 +140,10 @@ def _pulse(source: Channel, rise: Channel, span: slice, room: slice, idle: float
     after = (end + min(3.0, (closes - end) / 2), min(closes, end + 8.0))
     # A log that is cropped to the burn has only the foot of the rise before it.
     before = (opens, opens) if room.start == 0 and start - opens < 0.03 * (end - start) else before
-    offset = 0.0 if lit_before else float(np.nan_to_num(median_between(rise, *before)))
+    offset = 0.0 if lit_before else or_else(median_between(rise, *before))
     margin = max(0.5, 0.1 * (end - start), 3 * (end - start) / (span.stop - span.start - 1))
     local = between(rise, max(opens, start - margin), min(closes, end + margin))
-    local = replace(local, values=local.values - offset)
+    local = local.with_values(local.values - offset)
     level = impulse_level(np.maximum(rise.values[span] - offset, 0))
     spans = stretches(local.values > EDGE * level)
     inside = spans[(local.time[spans[:, 1] - 1] >= start) & (local.time[spans[:, 0]] <= end)]
@@ -185,14 +187,14 @@ def _wanders(rise: Channel, pulses: list[Pulse], level: float, noise: float) -> 
     """An engine at rest is flat, and it pushes one way only. A floating input wanders to both sides."""
     if np.mean(np.abs(rise.values) < 0.015 * level) > 0.4:  # what else it shows, such as a purge, is real
         return False
-    unrest = (float(np.median([_unrest(rise, pulse) for pulse in pulses])) - noise) / level
+    unrest = (median(np.array([_unrest(rise, pulse) for pulse in pulses])) - noise) / level
     return unrest > EDGE or (unrest > EDGE / 4 and bool(np.quantile(rise.values, 0.05) < -WEAKEST * level))
 
 
 def _pulses(source: Channel, signal: Channel) -> list[Pulse]:
     """`signal` is the `source` at the resolution to work at."""
     sign = polarity(signal)
-    signal = replace(signal, values=sign * signal.values)
+    signal = signal.with_values(sign * signal.values)
     top = float(despiked(coarse(signal, 0.003), 0.01).values.max())
     idle, noise = rest_of(signal, top)
     # A calibrated load cell that is at its lowest only in passing was logged from a trigger level up.
@@ -206,7 +208,7 @@ def _pulses(source: Channel, signal: Channel) -> list[Pulse]:
     floor = max(SIGNAL_TO_NOISE * noise, least)
     if not top - idle > floor:
         return []
-    rise = replace(signal, values=despiked(signal, 0.002).values - idle)
+    rise = signal.with_values(despiked(signal, 0.002).values - idle)
     held = despiked(coarse(rise, HELD / 15), HELD)
     crept = without_creep(rise, held)
     rise = without_drift(without_shifted_zero(rise, held) if crept is rise else crept)

@@ -1,7 +1,5 @@
 """What a sensor reads at rest, which way it reads, and how that zero moves in a log."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from lrejax.telemetry import roles
@@ -10,6 +8,7 @@ from lrejax.telemetry.signals import (
     MAD_TO_SIGMA,
     block_medians,
     censored_noise,
+    median,
     present,
     resolution,
     robust_spread,
@@ -29,7 +28,7 @@ def polarity(channel: Channel) -> float:
     if channel.role != roles.THRUST:
         return 1.0
     values = despiked(coarse(present(channel), 0.01), 0.05).values
-    low, high, (first, last), usual = values.min(), values.max(), values[[0, -1]], np.median(values)
+    low, high, (first, last), usual = values.min(), values.max(), values[[0, -1]], median(values)
     # A signal that ends where it began rests there, and a burn is its larger excursion.
     if abs(last - first) < 0.3 * (high - low):
         return -1.0 if min(first, last) - low > high - max(first, last) else 1.0
@@ -58,7 +57,7 @@ def _blocks(values: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
 def rest_of(signal: Channel, top: float) -> tuple[float, float]:
     """The idle reading and its noise. A log starts at rest, unless it ends far lower than it starts."""
     values = signal.values
-    size = int(np.clip(samples_in(signal, 0.1), 5, max(5, values.size // 20))) if values.size >= 40 else 2
+    size = max(5, min(samples_in(signal, 0.1), values.size // 20)) if values.size >= 40 else 2
     medians, spreads = _blocks(values, size)
     bends = np.diff(values[:20_000], 2)
     roughness = robust_spread(bends[bends != 0])
@@ -68,7 +67,7 @@ def rest_of(signal: Channel, top: float) -> tuple[float, float]:
         return np.abs(medians - level) <= max(0.03 * abs(top - level), jitter)
 
     # A log that is cropped to the burn climbs from its first samples, and has no block at rest.
-    start = float(np.median(values[:3]) if size > 5 else values[0])
+    start = float(median(values[:3]) if size > 5 else values[0])
     is_climbing = medians[1] - first > max(0.1 * (top - first), 2 * roughness)
     if is_climbing or first - start > max(0.03 * (top - first), 3 * roughness):
         start = min(start, first)
@@ -83,7 +82,7 @@ def rest_of(signal: Channel, top: float) -> tuple[float, float]:
     is_zero = abs(first) < 0.1 * abs(last) and near(first).sum() > 4
     idle = last if (first - last > 0.3 * (top - last) and not is_zero) or settles else first
     # An idle zero drifts: look at all that lies near.
-    noise = float(np.median(spreads[near(idle)]))
+    noise = float(median(spreads[near(idle)]))
     # The spread of a few samples runs low.
     return float(idle), max(noise, min(jitter, 2 * noise), resolution(values) / 2, censored_noise(values))
 
@@ -95,7 +94,7 @@ def without_drift(rise: Channel) -> Channel:
     if np.ptp(rise.time) < 3 * width:
         return rise
     rest = despiked(coarse(rise, width / 50), width)
-    return replace(rise, values=rise.values - np.interp(rise.time, rest.time, rest.values))
+    return rise.with_values(rise.values - np.interp(rise.time, rest.time, rest.values))
 
 
 def without_creep(rise: Channel, held: Channel) -> Channel:
@@ -112,7 +111,7 @@ def without_creep(rise: Channel, held: Channel) -> Channel:
     )  # a tail-off dies away
     if held.time[-1] - end < 3 * (end - first) or not moves_off:
         return rise
-    return replace(rise, values=rise.values - np.interp(rise.time, held.time[last:], tail, left=0))
+    return rise.with_values(rise.values - np.interp(rise.time, held.time[last:], tail, left=0))
 
 
 def without_shifted_zero(rise: Channel, held: Channel) -> Channel:
@@ -123,11 +122,11 @@ def without_shifted_zero(rise: Channel, held: Channel) -> Channel:
         return rise
     tail = held.values[high[-1] :]
     last = tail[-tail.size // 4 :]
-    shift = float(np.median(last))
+    shift = median(last)
     largest = 0.15 if rise.role != roles.THRUST else 0.45 if tail.size > high.size / 2 else 0.3
     is_flat = np.mean(np.abs(tail - shift) < 0.04 * level) > 0.6
     # After a slow tail-off, only the end is flat.
     is_flat |= shift < 0.22 * level and last.size > 8 and np.ptp(last) < 0.025 * level
-    if not (0.05 * level < shift < largest * np.median(held.values[high]) and is_flat):
+    if not (0.05 * level < shift < largest * median(held.values[high]) and is_flat):
         return rise
-    return replace(rise, values=rise.values - shift * (rise.time > held.time[high[-1]]))
+    return rise.with_values(rise.values - shift * (rise.time > held.time[high[-1]]))

@@ -7,6 +7,7 @@ from lrejax.telemetry.burns.pulses import HELD, SIGNAL_TO_NOISE, Pulse
 from lrejax.telemetry.run import Channel
 from lrejax.telemetry.signals import (
     censored_noise,
+    median,
     present,
     resolution,
     robust_spread,
@@ -71,7 +72,7 @@ def is_gradual(pulse: Pulse, seconds: float = GRADUAL) -> bool:
 def is_lull(pulse: Pulse) -> bool:
     """A dip toward zero in which the signal is calmer than around it, as in a throttled burn."""
     during = between(pulse.source, pulse.start, pulse.end).values
-    if not (0 < np.median(during) < 0.8 * pulse.zero and during.size > 20):
+    if not (0 < median(during) < 0.8 * pulse.zero and during.size > 20):
         return False
     return step_noise(between(pulse.source, *pulse.rest[0]).values) > 1.3 * step_noise(during)
 

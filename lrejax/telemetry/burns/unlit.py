@@ -132,7 +132,7 @@ def lit_parts(run: Run, pulse: Pulse, valves: Valves) -> list[Pulse]:
         return [pulse]
     start = pulse.start
     backward = between(signal, -np.inf, pulse.end)
-    backward = replace(backward, time=-backward.time[::-1], values=backward.values[::-1])
+    backward = backward.holding(-backward.time[::-1], backward.values[::-1])
     for step in _steps(backward, pulse.level, -pulse.end, -pulse.start):
         if np.isinf(step.relit) and burning(run, pulse, (-step.until, -step.time)).state == "unlit":
             start = max(start, -step.time)

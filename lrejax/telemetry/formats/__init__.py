@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -50,7 +51,8 @@ def format_of(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(64).removeprefix(b"\xef\xbb\xbf")
         # HDF5 may follow a block of the user's own, whose size is a power of two.
-        is_hdf5 = any(file.seek(2**power) and file.read(8) == b"\x89HDF\r\n\x1a\n" for power in range(9, 25))
+        powers = range(9, min(25, file.seek(0, os.SEEK_END).bit_length()))
+        is_hdf5 = any(file.seek(2**power) and file.read(8) == b"\x89HDF\r\n\x1a\n" for power in powers)
     if not start:
         raise InputError("The file is empty.")
     for signature, what in _NOT_LOGS.items():

@@ -30,6 +30,13 @@ def stray_note(count: int, line: int, text: str) -> Finding:
     return note("stray_lines", "warning", message, count=count)
 
 
+def _floats(column: pa.ChunkedArray | np.ndarray) -> np.ndarray:
+    """Arrow's own conversion imports pandas, which takes longer than the whole review of a small log."""
+    if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1 and not column.null_count:
+        return np.from_dlpack(column.chunk(0))
+    return np.asarray(column)
+
+
 class Grid:
     """Numbers go into buffers that grow in place, so a log takes little more memory than its numbers."""
 
@@ -51,7 +58,7 @@ class Grid:
         self.rows += count
         check_size(self.rows * len(self.layout.titles))
         for index, buffer in self._numbers.items():
-            values = np.asarray(columns[index]) if index < len(columns) else np.full(count, np.nan)
+            values = _floats(columns[index]) if index < len(columns) else np.full(count, np.nan)
             buffer.frombytes(values.data.cast("B"))
         for index, chunks in self._text.items():
             text = columns[index] if index < len(columns) else pa.nulls(count, pa.string())

@@ -140,7 +140,7 @@ def _own_clocks(columns: Sequence[Column], clocks: Sequence[Column]) -> list[int
         own = columns[at + 1 : at + 2] if columns[at + 1].is_numbers and not columns[at].is_dates else []
         if own and _unstamped(columns[at].values, own) > 0.1 * len(columns[at].values):
             return []
-    if len({tuple(words(clock.name)) for clock in clocks}) == 1:
+    if len({words(clock.name) for clock in clocks}) == 1:
         return places
     if min(map(advancing, clocks)) < 0.9:
         return []

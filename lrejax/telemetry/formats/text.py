@@ -22,6 +22,7 @@ from lrejax.telemetry.formats.parsing.lines import (
     Blocks,
     decoded,
     find_separator,
+    is_plain,
     later_lines,
     lines_of,
     refuse_binary,
@@ -88,17 +89,10 @@ def _long_rows(lines: Sequence[str], separator: str) -> list[Row]:
     return list(map(row_of, lines, _rows(lines, separator)))
 
 
-def _is_plain(lines: Sequence[str], separator: str) -> bool:
-    """Whether the lines hold only plain numbers, as many in each, so that a few tell the layout of all."""
-    lines = lines[:_LAYOUT_LINES]
-    is_even = len({line.count(separator) for line in lines}) == 1 and separator in lines[0]
-    return is_even and not "".join(lines).encode().translate(None, f"0123456789+-.eE\n{separator}".encode())
-
-
 def _layout(head: Sequence[str], separator: str, settings: FileSettings) -> tuple[Layout, int, list[Row]]:
     """With the index of the line after the header, and some rows. A long wait for the data is passed over."""
     lines = list(head if len(head) < 4 or head[-1].endswith("\n") else head[:-1])
-    if _is_plain(lines[_PLAIN_LINES // 2 :], separator):
+    if is_plain(lines[_PLAIN_LINES // 2 :][:_LAYOUT_LINES], separator):
         del lines[_PLAIN_LINES:]
     widths = Counter(len(split(line, separator)) for line in later_lines(lines, 30))
     width = max(widths, key=lambda cells: cells * widths[cells], default=0)

@@ -10,7 +10,7 @@ from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.quality.sensor_checks import check_sensor
 from lrejax.telemetry.recording import counted
 from lrejax.telemetry.run import Channel, Run
-from lrejax.telemetry.signals import selection, step_noise, stretches
+from lrejax.telemetry.signals import quantile, selection, step_noise, stretches
 
 _GAP_STEPS = 5
 _SEVERITIES = ("critical", "warning", "info")
@@ -21,7 +21,7 @@ def _gaps(time: np.ndarray, names: tuple[str, ...]) -> Iterator[Finding]:
     if len(steps) < 3:
         return
     # A logger that writes in bursts has long steps as a habit, and those are not gaps.
-    usual, long = np.percentile(selection(steps), [50, 95], method="lower")
+    usual, long = (quantile(selection(steps), share) for share in (0.5, 0.95))
     gaps = np.flatnonzero(steps > max(_GAP_STEPS * usual, 2 * long) * (1 - 1e-6))
     if len(gaps):
         longest = gaps[np.argmax(steps[gaps])]
@@ -91,5 +91,5 @@ def usable(run: Run, quality: Iterable[Finding]) -> Run:
                 held, before = channel.values[first], channel.values[max(first - 1, 0)]
                 if abs(held - before) <= 10 * step_noise(channel.values[max(first - 50, 0) : first]):
                     frozen = (channel.time > flaw.start) & (channel.time <= flaw.end)
-                    channels[name] = replace(channel, values=np.where(frozen, np.nan, channel.values))
+                    channels[name] = channel.with_values(np.where(frozen, np.nan, channel.values))
     return replace(run, channels=channels)

@@ -1,7 +1,6 @@
 """Faults of one sensor, judged against its own noise and resolution."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -214,7 +213,7 @@ def check_sensor(channel: Channel, ambient_pressure: float | None = None) -> lis
     bad = bad_samples(channel)
     if bad.any() and bad.sum() == np.isfinite(channel.values).sum():
         bad[:] = False
-    trace = _Trace(replace(channel, values=np.where(bad, np.nan, channel.values)) if bad.any() else channel)
+    trace = _Trace(channel.with_values(np.where(bad, np.nan, channel.values)) if bad.any() else channel)
     spikes = [_spikes(channel, bad)] if bad.any() else []
     if _is_setting(trace):
         return spikes

@@ -154,9 +154,13 @@ def bad_samples(channel: Channel, widest: int = 2) -> np.ndarray:
     )
     widest = min(widest, 1) if sample_interval(channel) > LONGEST_SLUG else widest
     found = _codes(known, jumps, noise)
-    if not is_setting:
+    rises = known[jumps + 1] > known[jumps]
+    comes_back = ((rises[1:] != rises[:-1]) & (jumps[1:] - jumps[:-1] <= LONGEST_DROPOUT)).any()
+    is_leap = largest > (known.max() - known.min()) / 3
+    # The jumps of a start or a shutdown all go one way, and most channels have no others.
+    if not is_setting and (comes_back or is_leap or found.any()):
         found |= _dropouts(known, jumps)
-        if largest > np.ptp(known) / 3 and known.size - np.count_nonzero(found) >= FEWEST_SAMPLES:
+        if is_leap and known.size - np.count_nonzero(found) >= FEWEST_SAMPLES:
             found[_unmarked(found)] = _absurd(known[_unmarked(found)], noise, widest)
         if found.any():
             known = known[~found]
@@ -221,4 +225,4 @@ def set_aside(run: Run, widest: int = 2, clean: Collection[str] = ()) -> Run:
 
 
 def _without(channel: Channel, bad: np.ndarray) -> Channel:
-    return replace(channel, values=np.where(bad, np.nan, channel.values)) if bad.any() else channel
+    return channel.with_values(np.where(bad, np.nan, channel.values)) if bad.any() else channel

@@ -130,6 +130,8 @@ def _is_steady(column: Column) -> bool:
     steps = _steps(column)
     if not len(steps):
         return False
+    if 0 < steps.max() <= 2 * steps.min():
+        return True
     low, usual, high = np.percentile(steps, [20, 50, 80])
     return bool(low > 0 and high - low <= usual)
 
@@ -208,7 +210,7 @@ def _untitled_clocks(columns: Sequence[Column]) -> list[Column]:
 
 def _finer(clock: Column, columns: Sequence[Column]) -> list[Column]:
     """An untitled column that keeps the pace of a clock which ticks slower than the rows come."""
-    if not (span := timed_span(clock)) or (advancing(clock) > 0.9 and _is_steady(clock)):
+    if (advancing(clock) > 0.9 and _is_steady(clock)) or not (span := timed_span(clock)):
         return []
     return [
         column

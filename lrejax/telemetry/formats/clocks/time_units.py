@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lrejax.telemetry.signals import quantile
+
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "day": 86_400.0}
 TEN_TO_ONE = float(np.log(10))
 
@@ -66,7 +68,7 @@ def travel(stamps: np.ndarray) -> float:
     """How far a clock runs in all, without its restarts, wild stamps and longest pauses."""
     steps = np.abs(np.diff(stamps[np.isfinite(stamps)]))
     ticks = steps[steps > 0]
-    return float(np.minimum(ticks, np.percentile(ticks, 95, method="lower")).sum()) if len(ticks) else 0.0
+    return float(np.minimum(ticks, quantile(ticks, 0.95)).sum()) if len(ticks) else 0.0
 
 
 def _pulse(stamps: np.ndarray, channels: Sequence[np.ndarray]) -> float | None:

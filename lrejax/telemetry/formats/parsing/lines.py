@@ -19,6 +19,7 @@ MONITOR_STAMP = re.compile(r"^\[?((?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d[.:]\d+)
 _SPACES = re.compile(r"(?<![:=\s])\s+(?![\s(\[])")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _OPENS_CELL = re.compile(r'(^|[,;\t|])"[^",;\t][^"]*$')
+_DIGIT = re.compile(r"\d")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 
 
@@ -81,7 +82,7 @@ def lines_of(block: str) -> list[str]:
 
 def refuse_binary(lines: Sequence[str]) -> None:
     start = "".join(lines[:1000])[:65_536]
-    if len(_CONTROL.findall(start)) > 0.2 * len(start):
+    if not start.replace("\n", "").isprintable() and len(_CONTROL.findall(start)) > 0.2 * len(start):
         raise InputError(
             "It is neither text nor a known log format. If it is text in another encoding, "
             'set that under [file] in a channel map, such as encoding = "utf-16-le".'
@@ -103,14 +104,23 @@ def split(line: str, separator: str) -> list[str]:
 
 def later_lines(lines: Sequence[str], most: int) -> list[str]:
     """Lines with a digit, from all over the second half, where no preamble reaches."""
-    filled = [line for line in lines[:: len(lines) // 2000 + 1] if re.search(r"\d", line)]
+    filled = list(filter(_DIGIT.search, lines[:: len(lines) // 2000 + 1]))
     later = filled[len(filled) // 2 :]
     return later[:: len(later) // most + 1]
+
+
+def is_plain(lines: Sequence[str], separator: str) -> bool:
+    """Whether the lines hold only plain numbers, as many in each, so that a few tell the layout of all."""
+    is_even = len({line.count(separator) for line in lines}) == 1 and separator in lines[0]
+    return is_even and not "".join(lines).encode().translate(None, f"0123456789+-.eE\n{separator}".encode())
 
 
 def find_separator(lines: Sequence[str]) -> str:
     """The one that leaves most of the text in cells that look like data."""
     sample = [line[:2000] for line in later_lines(lines, 30)]
+    text = "".join(sample)
+    if plain := next((each for each in ",;\t" if is_plain(sample, each)), None):
+        return plain
 
     def merit(separator: str) -> tuple[float, int]:
         found = [cell.strip() for line in sample for cell in split(line, separator)]
@@ -119,7 +129,6 @@ def find_separator(lines: Sequence[str]) -> str:
         is_used = separator != ":" or share > 0.9
         return round(share * _SEPARATORS[separator] * is_used, 2), len(found) * is_used
 
-    text = "".join(sample)
     absent = next((separator for separator in _SEPARATORS if separator not in text), None)
     is_stamped = ">" in text or "[" in text  # a monitor's stamp stands for any separator
     return max((each for each in _SEPARATORS if each in text or each == absent or is_stamped), key=merit)
