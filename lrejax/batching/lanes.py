@@ -19,11 +19,14 @@ from jax.interpreters import ad, batching, mlir
 
 from lrejax.batching.chunking import in_chunks, on_cpu
 from lrejax.compiler.kernel import Kernel, sum_to_shape
+from lrejax.compiler.native import machine
 
 # A CPU is fastest while a chunk stays in its cache; a GPU needs many lanes to be busy at all.
 CPU_LANES, GPU_LANES = 144, 65_536
 # The most working memory of a chunk, in bytes.
 _CPU_MEMORY, _GPU_MEMORY = 2**30, 2**32
+# The most lanes and numbers in the results of a fused chunk. A loop over chunks is slow to compile.
+_FUSED_LANES, _FUSED_RESULTS = 2**13, 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,8 @@ class Task:
 
     A task that is linear in its arguments after the first `known` has a `transpose`, which takes the known
     ones and the cotangents. `scratch` is the working memory per lane in bytes, where it is large. Its
-    chunks are then as long as memory allows.
+    chunks are then as long as memory allows. They are long too if it is `fused`: if `repeat` can compile its
+    loops for a CPU, so that no lane waits for another.
     """
 
     solve: Callable[..., Sequence[Array]]
@@ -40,6 +44,7 @@ class Task:
     known: int = 0
     transpose: "Task | None" = None
     scratch: int = 0
+    fused: bool = False
 
 
 def across_lanes(task: Task, *arguments: Array) -> list[Array]:
@@ -90,6 +95,8 @@ def _in_chunks(*arguments: Array, task: Task) -> Sequence[Array]:
     size, memory = (CPU_LANES, _CPU_MEMORY) if on_cpu() else (GPU_LANES, _GPU_MEMORY)
     if task.scratch:
         size = max(1, min(GPU_LANES, memory // task.scratch))
+    elif task.fused and on_cpu() and machine.is_used():
+        size = max(size, min(_FUSED_LANES, _FUSED_RESULTS // sum(result.size for result in task.types)))
     return in_chunks(task.solve, arguments, _result_types(*arguments, task=task), size)
 
 

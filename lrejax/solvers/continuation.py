@@ -57,7 +57,9 @@ class Continuation:
         self.linear_solver = SparseLU(Elimination(system.pattern, system.size, sample))
         self.newton = DampedNewton(linear_solver=self.linear_solver, system=system)
         shapes = [(root.shape, float), ((), float), ((), float), ((), int)]
-        self._task = Task(self._follow, [jax.ShapeDtypeStruct(*shape) for shape in shapes])
+        self._task = Task(
+            self._follow, [jax.ShapeDtypeStruct(*shape) for shape in shapes], fused=system.fuses
+        )
 
     def search(self, parameters: Sequence[Array], solver: Any = None) -> Search:
         """Takes every parameter but the last. The result has no derivatives.

@@ -80,7 +80,7 @@ class _Problem:
             states, end, *_ = self._solve(*first, self.structure.unflatten(leaves), record=record)
             return [states, end.outcome, end.place, end.time, end.attempts]
 
-        return Task(solve, self.types, scratch=record * self._record_bytes)
+        return Task(solve, self.types, scratch=record * self._record_bytes, fused=self.stepper.system.fuses)
 
     def linearized(self, free: list[int]) -> Task:
         """From the tangents of the first state and of the `free` leaves, to that of the states."""
@@ -108,4 +108,6 @@ class _Problem:
 
         types = [self.inputs[1], *(self.inputs[3 + i] for i in free)]
         transpose = Task(pull, types, scratch=self._record_bytes)
-        return Task(push, self.types[:1], known=len(self.inputs), transpose=transpose)
+        return Task(
+            push, self.types[:1], known=len(self.inputs), transpose=transpose, fused=self.stepper.system.fuses
+        )

@@ -9,6 +9,7 @@ from jax import Array
 
 from lrejax.compiler.graph import Graph, Shape, Type, trace
 from lrejax.compiler.kernel import Deferred, Kernel
+from lrejax.compiler.native.translation import left_to_xla
 from lrejax.solvers.sparse_jacobian import Pattern, SparseJacobian, pattern_of
 
 
@@ -48,6 +49,11 @@ class SparseSystem:
     @functools.cached_property
     def pattern(self) -> Pattern:
         return pattern_of(self._graph, self.size)
+
+    @functools.cached_property
+    def fuses(self) -> bool:
+        """Whether the compiler knows every operation of the equations."""
+        return not left_to_xla(self.evaluate.graph)
 
     def _on_vectors(self, *, further: bool = True, entries: bool = False) -> Graph:
         graph = Graph(map(Type, self._shapes))

@@ -97,7 +97,8 @@ def test_a_gradient_reuses_the_forward_pass_while_memory_allows(monkeypatch, mem
     assert sorted(Counter(calls).values()) == [1, solves]
 
 
-def test_each_problem_of_a_chunked_batch_ends_in_its_own_way():
+def test_each_problem_of_a_chunked_batch_ends_in_its_own_way(monkeypatch):
+    monkeypatch.setattr(lanes, "_FUSED_RESULTS", 0)
     points = np.tile([[1.0, 3.0, 0.3], [1.0, -3.0, 0.3], [1.0, np.nan, 0.3], [1.0, 1e-3, 5.0]], (70, 1))
     states, ending = jax.jit(jax.vmap(lag))(points)
     assert (
