@@ -38,7 +38,7 @@ def condition_of(diagnosis: Diagnosis) -> dict[str, Fitted]:
     condition = {}
     for path, shift, error, step in zip(nuisance.paths, tuned, errors, nuisance.deviations, strict=False):
         if path.endswith(("area", "efficiency")) and path in engine.design.unit_scatter | faults:
-            sound, (factor, doubt) = float(engine[path] + shift * step), faults.get(path, (1.0, 0.0))
-            value, reach = sound * factor, float(np.hypot(Z90 * error * step * factor, sound * doubt))
+            sound, (factor, deviation) = float(engine[path] + shift * step), faults.get(path, (1.0, 0.0))
+            value, reach = sound * factor, float(np.hypot(Z90 * error * step * factor, sound * deviation))
             condition[path] = Fitted(value, (value - reach, value + reach), engine.unit(path))
     return condition

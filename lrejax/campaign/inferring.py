@@ -10,7 +10,7 @@ from lrejax.campaign.flow.stream import flux_of
 from lrejax.campaign.results import CampaignTest
 from lrejax.components import Injector, Nozzle
 from lrejax.engine.engine import Engine
-from lrejax.inference.matching import paths_by_role
+from lrejax.inference.matching import match_channels, paths_by_role
 from lrejax.review import Burn
 from lrejax.review.check import Check
 from lrejax.telemetry.burns.feed import SIDES
@@ -65,6 +65,18 @@ def _constants(engine: Engine, chamber: str, pressure: float, burn: Burn) -> dic
     return constants
 
 
+def _by_mass(run: Run, engine: Engine) -> Run:
+    """The run with each meter of volume in kg/s, at the density that the engine's file gives it."""
+    channels, design = dict(run.channels), engine.design
+    for path, name in match_channels(engine, run, {}).items():
+        if path.endswith(".volume_flow") and (meter := run[name]).unit:
+            density = design.point[f"{design.network.parts[path.split('.')[0]].ports['inlet']}.density"]
+            channels[name] = replace(
+                meter, values=density * convert(meter.values, meter.unit, "m^3/s"), unit="kg/s"
+            )
+    return replace(run, channels=channels)
+
+
 def _ideal_cstar(engine: Engine, chamber: str, pressure: float, mixture_ratio: float) -> float:
     """√(RT)/Γ(γ), from the engine's own table of its gas."""
     gas = engine.design.network.parts[chamber].facts["fluid"]
@@ -81,7 +93,9 @@ def with_inferred(test: CampaignTest, engine: Engine, review: Callable[[Run], Ch
     if not (pressure := _chamber_pressure(run, test.burn)) > 0:
         return test
     constants = _constants(engine, chamber, pressure, test.burn) | dict(run.constants)
-    test = replace(test, check=review(replace(run, constants=constants)))
+    run = replace(run, constants=constants)
+    figured = review(_by_mass(run, engine))
+    test = replace(test, check=replace(test.check, run=run, burns=figured.burns))
     if not (test.burn and {"cstar", "mixture_ratio"} <= (figures := test.burn.performance).keys()):
         return test
     # What a gas generator takes is metered, and never reaches the throat.

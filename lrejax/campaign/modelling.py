@@ -1,7 +1,7 @@
 """The stages of a campaign that need its engine."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -72,9 +72,13 @@ def _diagnosed(
 
 
 def with_engine(
-    campaign: Campaign, engine: Engine, same_fluids: bool, review: Callable[[Run], Check], progress: Progress
+    campaign: Campaign,
+    engine: Engine,
+    stand_ins: Collection[str],
+    review: Callable[[Run], Check],
+    progress: Progress,
 ) -> Campaign:
-    """Cold flows with other fluids than the engine's give it their areas, and take no part in the fit."""
+    """`stand_ins` names the cold flows with other fluids, which give their areas and are not fitted."""
     flowed = campaign.cold_areas.applied_to(engine, only_if_different=True)
     progress("Inferring what was not measured")
     tests = [
@@ -83,7 +87,7 @@ def with_engine(
     checks = (test.check for test in tests if test.check and test.kind == "hot_fire")
     passed = [seen.run for seen in checks if not seen.anomalies and not seen.run.doubts]
     kinds = [test.kind for test in tests if test.kind in ("cold_flow", "hot_fire")]
-    cold = _cold_runs(tests) if same_fluids else []
+    cold = _cold_runs([test for test in tests if test.name not in stand_ins])
     search = BaselineSearch(engine, flowed, cold, kinds[:1] == ["cold_flow"], progress)
     baseline = search.baseline(passed)
     return replace(

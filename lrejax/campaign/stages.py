@@ -1,6 +1,7 @@
 """`review_campaign`: a folder of raw logs through every stage."""
 
 import functools
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,9 +13,18 @@ from lrejax.campaign.results import Campaign
 from lrejax.storage import PathLike
 from lrejax.telemetry.burns import Kind
 from lrejax.telemetry.channel_map import ChannelMap
+from lrejax.telemetry.titles import words
 
 if TYPE_CHECKING:
     from lrejax.engine.engine import Engine
+
+
+def _named_fluid(test: str) -> Mapping[str, str] | str | None:
+    """The stand-in that a cold flow is named after. Liquid nitrogen stands in for the oxidiser alone."""
+    named = {"water", "waterflow"} & set(words(test))
+    if re.search("(?<![a-z])ln2", test.lower()):
+        return {"oxidizer": "LN2"} | ({"fuel": "water"} if named else {})
+    return "water" if named else None
 
 
 def review_campaign(
@@ -32,9 +42,9 @@ def review_campaign(
 
     With an `engine` it also reduces the flows to areas, calibrates on the good firings and the cold flows,
     and diagnoses every hot fire. `fluid` is what the cold flows ran on, if not the propellants, as in
-    `effective_areas`. `kind` and `throttled` are as in `check`, and `kind` may map names of tests, with * for
-    any text, to their kinds. `progress` is called with a line as each step begins. A test that cannot be read
-    or diagnosed has an `error`, and the others go on.
+    `effective_areas`; else a test's name may say water or LN2. `kind` and `throttled` are as in `check`, and
+    `kind` may map names of tests, with * for any text, to their kinds. `progress` is called with a line as
+    each step begins. A test that cannot be read or diagnosed has an `error`, and the others go on.
     """
     folder = Path(folder)
     channel_map = (
@@ -45,14 +55,15 @@ def review_campaign(
     reviewer = Reviewer(channel_map, ignored, {"*": kind} if isinstance(kind, str) else kind or {}, throttled)
     tests, notes = read_tests(folder, reviewer, progress)
 
+    cold = {test.name: fluid or _named_fluid(test.name) for test in tests if test.kind == "cold_flow"}
+    stand_ins = {name: flowed for name, flowed in cold.items() if flowed}
+    if stand_ins and not fluid:
+        notes.append(f"What flowed in {', '.join(stand_ins)} is taken from the name of the test.")
     areas = FlowAreas()
     for test in tests:
-        is_cold = test.kind == "cold_flow"
-        if test.check and (engine or (fluid and is_cold)) and (is_cold or test.kind == "hot_fire"):
+        if test.check and (engine or test.name in stand_ins) and test.kind in ("cold_flow", "hot_fire"):
             progress(f"Reducing the flows of {test.name}")
-            step = functools.partial(
-                effective_areas, test.check.run, engine, fluid=fluid if is_cold else None
-            )
+            step = functools.partial(effective_areas, test.check.run, engine, fluid=stand_ins.get(test.name))
             found, error = attempt(step)
             areas += found or FlowAreas(skipped=(Omission(test.name, "log", str(error)),))
 
@@ -61,4 +72,4 @@ def review_campaign(
         return campaign
     from lrejax.campaign.modelling import with_engine
 
-    return with_engine(campaign, engine, not fluid, reviewer.review, progress)
+    return with_engine(campaign, engine, stand_ins, reviewer.review, progress)

@@ -1,5 +1,6 @@
 """Finds the text of an engine: built in, or in a file. It does not import JAX."""
 
+import json
 from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -37,6 +38,7 @@ def engine_text(source: PathLike) -> str:
     if path.stat().st_size > _LARGEST_FILE:
         raise InputError(f"{path} is over {_LARGEST_FILE:,} bytes, too large for an engine file.")
     try:
-        return path.read_text(encoding="utf-8-sig")
+        # PowerShell's `>` writes UTF-16, with a byte-order mark.
+        return path.read_text(encoding=json.detect_encoding(path.read_bytes()))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error

@@ -111,12 +111,10 @@ class Engine(eqx.Module):
         document = tomlkit.parse(self.design.text)
         document["format"] = FORMAT
         document.pop("set", None)
-        for key, knots in self.schedules.items():
-            if not np.array_equal(knots, self.design.schedules.get(key, ())):
-                document["schedules"] = {
-                    name: np.transpose(pair).tolist() for name, pair in self.schedules.items()
-                }
-                break
+        if not all(
+            np.array_equal(x, self.design.schedules.get(key, ())) for key, x in self.schedules.items()
+        ):
+            document["schedules"] = {key: np.transpose(x).tolist() for key, x in self.schedules.items()}
         changed = tomlkit.table()
         for path in self.design.trainables.changed(self.arrays):
             comment += f"\n{path} is left out. Its digest is {digest(jax.tree.leaves(self.arrays[path]))}."

@@ -15,7 +15,7 @@ from lrejax.components.totals import Totals
 from lrejax.engine.definition import Value, at
 from lrejax.engine.parts import Part
 from lrejax.errors import InputError, unknown_name
-from lrejax.units import to_si
+from lrejax.units import convert, standard_spelling, to_si
 
 
 def path_of(name: str, quantity: str) -> str:
@@ -28,6 +28,16 @@ def checked(path: str, parameter: Parameter, value: Value) -> float:
     if not parameter.admits(number):
         raise InputError(f"{path} must be {parameter.range}, not {number:g}.")
     return number
+
+
+def _is_volume_flow(unit: str) -> bool:
+    """A flow at standard conditions, as in scfm, counts mass."""
+    if standard_spelling(unit) in ("", "kg/s", "g/s", "lb/s", "scfm", "slpm"):
+        return False
+    try:
+        return convert(1.0, unit, "m^3/s") > 0
+    except InputError:
+        return False
 
 
 class Network:
@@ -58,9 +68,7 @@ class Network:
                 self.states[path] = state
             if isinstance(declared, Alias):
                 self.aliases[path] = path_of(part.ports[declared.port], declared.quantity)
-            elif (isinstance(declared, Output | State) and key[0] != "_") or getattr(
-                declared, "shown", False
-            ):
+            elif getattr(declared, "shown", isinstance(declared, Output | State) and key[0] != "_"):
                 self.outputs[path] = declared.unit
 
     def _read_parameters(self, name: str, part: Part) -> None:
@@ -96,6 +104,15 @@ class Network:
                 raise InputError(f"{path} is an output, and only a parameter can be changed.")
             raise unknown_name("parameter", path, self.parameters)
         return self.parameters[path]
+
+    def as_metered(self, path: str, unit: str) -> str:
+        """The output that a channel in this unit measures: for a flow in gpm or L/s, that by volume."""
+        name, _, key = path.rpartition(".")
+        if key != "flow" or not _is_volume_flow(unit):
+            return path
+        leaving = [x for x, part in self.parts.items() if part.carries_flow and part.ports["inlet"] == name]
+        by_volume = f"{leaving[0] if len(leaving) == 1 else name}.volume_flow"
+        return by_volume if by_volume in self.outputs else path
 
     def unit(self, path: str) -> str:
         return self.parameters[path].unit if path in self.parameters else self.outputs[self.output(path)]

@@ -2,6 +2,7 @@
 
 import graphlib
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,7 @@ from lrejax.thermo import fluids
 from lrejax.units import to_si
 
 _ROLES = ("oxidizer", "fuel")
+_SYNONYMS = (("discharge_coefficient", "cd"), ("aluminium", "aluminum"), ("stainless_steel", "stainless"))
 _NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
 
 
@@ -59,6 +61,16 @@ def read_parts(definition: Definition) -> dict[str, Part]:
     return parts
 
 
+def _spelled(word: str, known: Collection[str], what: str) -> str:
+    """The one of the `known` words that this stands for, in any letter case."""
+    folded = word.lower().replace(" ", "_")
+    alike = next((group for group in _SYNONYMS if folded in group), ())
+    for spelling in (word, folded, *alike):
+        if spelling in known:
+            return spelling
+    raise unknown_name(what, word, known)
+
+
 def _read_part(name: str, table: dict[str, Value]) -> Part:
     entries = dict(table)
     if not _NAME.fullmatch(name):
@@ -71,12 +83,11 @@ def _read_part(name: str, table: dict[str, Value]) -> Part:
     options += ["segments"] * kind.segmented
     known = [*kind.declared(Parameter), *kind.declared(Port), *options, *kind.choices, *dimensions(kind)]
     known += kind.declared(Table)
-    entries = {key.lower() if key.lower() in dimensions(kind) else key: x for key, x in entries.items()}
-    for key, words in kind.choices.items():
-        if key in entries and entries[key] not in words:
-            raise unknown_name(key, str(entries[key]), words)
-    for key in entries.keys() - known:
-        raise unknown_name(f"key for a {spelling},", key, known)
+    given, entries = entries, {_spelled(key, known, "key"): x for key, x in entries.items()}
+    if len(entries) < len(given):
+        raise InputError("One of its keys is given twice, in two spellings. Keep one.")
+    for key in entries.keys() & kind.choices.keys():
+        entries[key] = _spelled(str(entries[key]), kind.choices[key], key)
     tables = take_tables(kind, entries)
     return Part(kind, as_sizes(kind, entries), tables=tables)
 
@@ -116,10 +127,8 @@ def _check_attachments(name: str, parts: dict[str, Part]) -> None:
         raise InputError("Nothing flows into it. Make it the outlet of a branch.")
     if (part.is_a(Volume) or part.is_a(Tank)) and not attached("inlet"):
         raise InputError("Nothing flows out of it. Make it the inlet of a branch.")
-    if part.is_a(Shaft) and {getattr(rotor.kind, "drives", None) for rotor in attached("shaft")} != {
-        True,
-        False,
-    }:
+    drives = {getattr(rotor.kind, "drives", None) for rotor in attached("shaft")}
+    if part.is_a(Shaft) and drives != {True, False}:
         raise InputError("A shaft needs a turbine and a pump.")
 
 
@@ -199,11 +208,11 @@ def _chamber_gas(definition: Definition, part: Part, stored: dict[str, Any]) -> 
 
 def _assign_fluids(definition: Definition, parts: dict[str, Part]) -> None:
     stored = _stored_fluids(definition)
-    shut = {
-        path.split(".")[0]
-        for path, knots in definition.schedules.items()
-        if path.endswith(".command") and knots[0][1] == 0
-    }
+    shut = set()
+    for path, ((_, first), *_) in definition.schedules.items():
+        with at(f"schedules.{path}"):
+            if path.endswith(".command") and to_si(first, "") == 0:
+                shut.add(path.split(".")[0])
     for name in flow_order(parts):
         part = parts[name]
         with at(f"components.{name}"):

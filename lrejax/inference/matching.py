@@ -60,7 +60,7 @@ def match_channels(engine: Engine, run: Run, stated: Mapping[str, str]) -> dict[
         channels = run.with_role(role)
         if len(channels) == 1 and channels[0].name not in matched.values():
             matched.setdefault(path, channels[0].name)
-    return matched
+    return {network.as_metered(path, run[name].unit): name for path, name in matched.items()}
 
 
 def series(engine: Engine, path: str, run: Run, name: str) -> Series:

@@ -64,6 +64,11 @@ class Reactant:
         return sum(ATOMIC_MASSES[element] * count for element, count in count_atoms(self.formula).items())
 
     @property
+    def gas_constant(self) -> float:
+        """J/(kg K), of its vapour."""
+        return MOLAR_GAS_CONSTANT / self.molar_mass
+
+    @property
     def specific_enthalpy(self) -> float:
         """J/kg."""
         return self.enthalpy / self.molar_mass
@@ -119,7 +124,7 @@ class Propellant:
 
 def _gas(name: str, formula: str, specific_heat: float, liquid_range: tuple[float, float]) -> Propellant:
     element = Reactant(formula, 0.0)
-    density = STANDARD_ATMOSPHERE * element.molar_mass / (MOLAR_GAS_CONSTANT * element.temperature)
+    density = STANDARD_ATMOSPHERE / (element.gas_constant * element.temperature)
     stiffness = 1.4 * STANDARD_ATMOSPHERE
     return Propellant(
         name, element, density, stiffness, specific_heat, STANDARD_ATMOSPHERE, None, liquid_range, True
@@ -176,20 +181,23 @@ _TRANSPORT: dict[str, dict[str, Any]] = {
 }
 PROPELLANTS = tuple(replace(known, **_TRANSPORT.get(known.name, {})) for known in _BUILT_IN)
 _OTHER_NAMES = {
-    "h2o": "water",
-    "gaseous oxygen": "gox",
-    "go2": "gox",
-    "n2": "nitrogen",
-    "gn2": "nitrogen",
-    "liquid nitrogen": "ln2",
-    "nitrous oxide": "n2o",
-    "ipa": "isopropanol",
+    "water": ("h2o",),
+    "lox": ("liquid oxygen", "lo2"),
+    "gox": ("gaseous oxygen", "go2"),
+    "nitrogen": ("n2", "gn2"),
+    "ln2": ("liquid nitrogen",),
+    "n2o": ("nitrous oxide", "nitrous"),
+    "n2o4": ("nto",),
+    "lh2": ("liquid hydrogen",),
+    "ch4": ("methane", "liquid methane", "lch4"),
+    "rp-1": ("rp1", "kerosene"),
+    "isopropanol": ("ipa", "isopropyl alcohol"),
 }
 
 
 def _folded(name: str) -> str:
     key = name.strip().casefold().replace("_", " ")
-    return _OTHER_NAMES.get(key, key)
+    return next((usual for usual, others in _OTHER_NAMES.items() if key in others), key)
 
 
 def is_inert(name: str) -> bool:

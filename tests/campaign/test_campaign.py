@@ -52,7 +52,7 @@ PT102 = { unit = "psig", role = "oxidizer_injector_pressure" }
 PT201 = { unit = "psig", role = "fuel_tank_pressure" }
 PT202 = { unit = "psig", role = "fuel_injector_pressure" }
 LC1 = { unit = "lbf", role = "thrust" }
-FM2 = { unit = "g/s", role = "fuel_flow" }
+FM2 = { unit = "L/min", role = "fuel_flow" }
 """
 # Each board's rate and its columns: the output, and the size of the column's unit in SI.
 PSI = 6894.757
@@ -67,7 +67,7 @@ BOARDS = {
             "PT101": ("dewar.pressure", PSI),
             "PT201": ("keg.pressure", PSI),
             "PT202": ("gallery.pressure", PSI),
-            "FM2": ("keg.flow", 1e-3),
+            "FM2": ("mfv.volume_flow", 1e-3 / 60),
         },
     ),
 }
@@ -163,6 +163,14 @@ def test_the_trends_the_table_and_the_report(campaign, tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert page.index("What happened") < page.index("Trends") < page.index('id="chapter-0"')
     assert page.count('class="chapter"') == len(campaign.tests) + 1
+
+
+def test_a_cold_flow_that_is_named_after_water_is_reduced_as_water(folder, tmp_path):
+    shutil.copytree(folder / "wet run", tmp_path / "Water flow 1")
+    found = lrejax.review_campaign(tmp_path, channels=folder / "channels.toml").cold_areas["fuel_injector"]
+    # The same volume of a denser liquid, under the same drop, needs more room.
+    as_water = AS_BUILT["annulus.area"] * np.sqrt(997 / 785)
+    assert (found.fluid, found.area) == ("water", pytest.approx(as_water, rel=0.015))
 
 
 def test_with_no_engine_it_reviews_and_compares_without_jax_and_can_be_repeated(folder, tmp_path):

@@ -178,6 +178,20 @@ def test_set_takes_units_checks_bounds_and_does_not_size_again():
             engine.set(changes)
 
 
+def test_other_spellings_and_powershells_encoding_give_the_same_engine(tmp_path):
+    text = engine_text("pressure_fed")
+    for old, new in {
+        '"N2O"': '"Nitrous"',
+        'area = "1.2 mm^2"': f'Cd = 0.6, Diameter = "{np.sqrt(8 / np.pi)} mm", flashes = "Auto"',
+        "[0.2, 0]": '["200 ms", "0 %"]',
+    }.items():
+        text = text.replace(old, new)
+    (tmp_path / "mine.toml").write_text(text, encoding="utf-16")
+    mine, built_in = (lrejax.load_engine(source) for source in (tmp_path / "mine.toml", "pressure_fed"))
+    assert mine.parameters == pytest.approx(built_in.parameters)
+    assert not mine.design.network.parts["fuel_manifold"].facts["flooded"]
+
+
 def test_a_saved_engine_loads_with_its_changes(tmp_path):
     engine = (
         lrejax.load_engine("pressure_fed")

@@ -101,8 +101,7 @@ class _Bench:
 
         air = run.constants.get("ambient_pressure", self._air())
         reduction = Reduction(run, feed, feed.source, self._stream(feed, is_alone), air)
-        found = FlowAreas(notes=tuple(reduction.notes))
-        can_burn = _side_for(reduction.stream.fluid) is not None
+        found, can_burn = FlowAreas(), _side_for(reduction.stream.fluid) is not None
         for passage in feed.passages:
             try:
                 if passage.into_chamber and can_burn and _burns_unseen(run, passage.downstream):
@@ -114,9 +113,6 @@ class _Bench:
                 found += FlowAreas((reduction.measure(passage),))
             except InputError as error:
                 found += _nothing(run, passage.name, error)
-            else:
-                if passage.downstream is None:
-                    found += FlowAreas(notes=(f"{passage.name} is taken to empty into the air.",))
         return found
 
     def _air(self) -> float | None:

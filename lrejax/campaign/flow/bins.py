@@ -65,10 +65,10 @@ def filled(values: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Pressure:
-    """Absolute, in Pa. `doubt` is the standard deviation of its zero."""
+    """Absolute, in Pa. `deviation` is the standard deviation of its zero."""
 
     values: np.ndarray
-    doubt: float = 0.0
+    deviation: float = 0.0
 
 
 def _at_rest(values: np.ndarray, rest: np.ndarray) -> float:

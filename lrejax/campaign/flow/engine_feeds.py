@@ -122,9 +122,9 @@ def feeds_of(engine: Engine, run: Run, match: Mapping[str, str]) -> list[Feed]:
     network = engine.design.network
     matched = match_channels(engine, run, {network.output(path): name for path, name in match.items()})
     channels = {
-        path: _with_unit(engine, path, run, name)
+        path.replace(".volume_flow", ".flow"): _with_unit(engine, path, run, name)
         for path, name in matched.items()
-        if path.endswith(("pressure", ".flow", ".temperature"))
+        if path.endswith(("pressure", "flow", ".temperature"))
     }
     sensors = (sensor for sensor in engine.design.sensors.values() if sensor.path in channels and sensor.bias)
     biases = {channels[sensor.path].name: sensor.bias / sensor.scale for sensor in sensors}

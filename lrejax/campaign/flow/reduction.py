@@ -60,10 +60,9 @@ class Reduction:
             self._meter() if source is feed.meter else self._weight()
         )
 
-    @property
-    def notes(self) -> Iterator[str]:
-        if self.stream.doubt > MEASURED:
-            kelvin = f"{self.stream.temperature:.0f} ± {self.stream.doubt:.0f} K"
+    def _notes(self, passage: Passage) -> Iterator[str]:
+        if self.stream.deviation > MEASURED:
+            kelvin = f"{self.stream.temperature:.0f} ± {self.stream.deviation:.0f} K"
             yield f"No channel gives the temperature of the {self.stream.name}, so it is taken as {kelvin}."
         if self._unsettled:
             yield (
@@ -72,6 +71,8 @@ class Reduction:
             )
         if not self._rest.any():
             yield f"{self.run.name} shows no rest, so its sensors' zeros are taken as logged."
+        if passage.downstream is None:
+            yield f"{passage.name} is taken to empty into the air."
 
     def _lowest_pressure(self) -> np.ndarray:
         return self.bins.mean(self._lowest.upstream, "Pa")
@@ -118,7 +119,7 @@ class Reduction:
         middles = [float(np.median(filled(end.values)[used])) for _, end in ends]
         gains = [self.feed.biases.get(tap.name, PRESSURE_BIAS) if tap else 0.0 for tap, _ in ends]
         return middles, [
-            float(np.hypot(gain * (middle - self.ambient), end.doubt))
+            float(np.hypot(gain * (middle - self.ambient), end.deviation))
             for gain, middle, (_, end) in zip(gains, middles, ends, strict=True)
         ]
 
@@ -212,4 +213,5 @@ class Reduction:
             self.source.name,
             passage.parameters,
             Trace(self.bins.time, self.flow, drop, areas, used),
+            tuple(self._notes(passage)),
         )

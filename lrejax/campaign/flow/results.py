@@ -36,6 +36,7 @@ class Measurement:
 
     `noise` and `bias` are standard deviations as shares of the area: another test averages only the first
     away. `parameters` are the engine's areas that the sensors bracket, several if they lie in series.
+    `notes` is what had to be assumed.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Measurement:
     source: str
     parameters: tuple[str, ...]
     trace: Trace = field(repr=False)
+    notes: tuple[str, ...] = ()
 
     @property
     def area_interval(self) -> tuple[float, float]:
@@ -114,11 +116,15 @@ class Omission:
 
 @dataclass(frozen=True, eq=False)
 class FlowAreas:
-    """`skipped` is what gave no area, and `notes` is what had to be assumed."""
+    """`skipped` is what gave no area."""
 
     measurements: tuple[Measurement, ...] = ()
     skipped: tuple[Omission, ...] = ()
-    notes: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What had to be assumed."""
+        return tuple(dict.fromkeys(note for each in self.measurements for note in each.notes))
 
     @property
     def restrictions(self) -> list[Restriction]:
@@ -134,13 +140,12 @@ class FlowAreas:
         return by_name[name]
 
     def __add__(self, other: "FlowAreas") -> "FlowAreas":
-        notes = tuple(dict.fromkeys(self.notes + other.notes))
-        return FlowAreas(self.measurements + other.measurements, self.skipped + other.skipped, notes)
+        return FlowAreas(self.measurements + other.measurements, self.skipped + other.skipped)
 
     def of(self, logs: Collection[str]) -> "FlowAreas":
         """Only what these logs gave."""
         measurements = tuple(each for each in self.measurements if each.log in logs)
-        return FlowAreas(measurements, tuple(each for each in self.skipped if each.log in logs), self.notes)
+        return FlowAreas(measurements, tuple(each for each in self.skipped if each.log in logs))
 
     def applied_to(self, engine: "Engine", *, only_if_different: bool = False) -> "Engine":
         """The engine with these areas, or `only_if_different` with those whose interval excludes its own.

@@ -34,11 +34,11 @@ def flux_of(fluid: Any, upstream: Any, downstream: Any, temperature: Any) -> np.
 
 @dataclass(frozen=True)
 class Stream:
-    """`temperature` is in K, with the standard deviation `doubt`. NaN stands for the fluid's usual one."""
+    """`temperature` is in K, with its standard `deviation`. NaN stands for the fluid's usual one."""
 
     fluid: Any
     temperature: float
-    doubt: float
+    deviation: float
 
     @property
     def name(self) -> str:
@@ -47,7 +47,7 @@ class Stream:
     @property
     def temperature_step(self) -> float:
         """One standard deviation, away from the nearer change of phase."""
-        return -self.doubt if isinstance(self.fluid, fluids.VolatileLiquid) else self.doubt
+        return -self.deviation if isinstance(self.fluid, fluids.VolatileLiquid) else self.deviation
 
     def settled(self, pressure: float, logged: float) -> "Stream":
         """With the best temperature there is: one given, the `logged` one, the engine's, or the usual one.
@@ -55,14 +55,14 @@ class Stream:
         A liquid that can boil at the supply's `pressure` is taken to be about to, though it may be chilled.
         """
         usual = float(usual_temperature(self.fluid, pressure))
-        if self.doubt > MEASURED and abs(logged - usual) < _PLAUSIBLE * usual:
+        if self.deviation > MEASURED and abs(logged - usual) < _PLAUSIBLE * usual:
             return Stream(self.fluid, logged, MEASURED)
         if np.isfinite(self.temperature):
             return self
         if usual < _CRYOGENIC:
             return Stream(self.fluid, usual, FROM_FILE)
         chill = (usual - _CHILLED) / Z90 * isinstance(self.fluid, fluids.VolatileLiquid)
-        return Stream(self.fluid, usual, max(self.doubt, chill))
+        return Stream(self.fluid, usual, max(self.deviation, chill))
 
     def density(self, pressure: float) -> float:
         return float(fluids.density(self.fluid, pressure, self.temperature))
