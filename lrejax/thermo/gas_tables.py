@@ -1,8 +1,5 @@
 """The node values of a combustion gas's tables, computed by the equilibrium solver and kept on disk."""
 
-import contextlib
-import hashlib
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,9 +8,8 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array
 
-from lrejax.errors import InputError, SolveError
-from lrejax.runtime import cache_folder, require_64_bit
-from lrejax.storage import load_archive, save_archive
+from lrejax.errors import SolveError
+from lrejax.thermo.caching import cached
 from lrejax.thermo.combustion import Combustion, CombustionStatus, Feed, Pair, performance
 from lrejax.thermo.equilibrium import Mixture, equilibrate, first_guess
 from lrejax.thermo.expansion import ideal_exit_pressure
@@ -22,9 +18,6 @@ from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT, Reactant
 from lrejax.thermo.species import LOWEST_TEMPERATURE
 from lrejax.thermo.splines import root_of_magnitude
 from lrejax.thermo.transport import VISCOSITY_EXPONENT, mixture_transport
-
-# Raise this with any change to the grid, the fields or the species, so that old caches are left alone.
-TABLE_VERSION = 3
 
 FRACTION_CELLS, PRESSURE_CELLS = 160, 6
 HIGHEST_PRESSURE = 60e6
@@ -181,42 +174,28 @@ def _transport_nodes(oxidizer: Reactant, fuel: Reactant) -> np.ndarray:
     # Graphite is left out. The gases' heat capacities are counted from it, so it is added back.
     *capacities, graphite = np.asarray(products.standard_state(jnp.log(temperature).ravel())[0])
     moles = np.stack([shares[name].ravel() for name in products.names])
-    molar = np.sum(moles * (capacities + np.outer(products.carbon_atoms, graphite)), axis=0) / moles.sum(
-        axis=0
-    )
+    molar = np.average(capacities + np.outer(products.carbon_atoms, graphite), axis=0, weights=moles)
     specific_heat = gas.gas_constant * molar.reshape(temperature.shape)
     prandtl = viscosity * specific_heat / conductivity
     return np.stack([viscosity / temperature**VISCOSITY_EXPONENT, specific_heat, prandtl], axis=-1)
-
-
-def _cached(compute: Callable[..., np.ndarray], *arguments: Reactant | float) -> np.ndarray:
-    require_64_bit()
-    key = repr((TABLE_VERSION, compute.__name__, arguments))
-    path = cache_folder() / "tables" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npz"
-    with contextlib.suppress(InputError, OSError):
-        return load_archive(path, "gas table", TABLE_VERSION)[1]["nodes"]
-    nodes = compute(*arguments)
-    with contextlib.suppress(InputError, OSError):
-        save_archive(path, "gas table", TABLE_VERSION, {"key": key}, {"nodes": nodes}, cached=True)
-    return nodes
 
 
 def gas_nodes(oxidizer: Reactant, fuel: Reactant) -> np.ndarray:
     """By oxidiser fraction and pressure: the reference temperature, the warming at zero enthalpy, 1/cp,
     the gas constant and its slope, and gamma and its slope. The slopes multiply the saturated warming.
     """
-    return _cached(_gas_nodes, oxidizer, fuel)
+    return cached(_gas_nodes, oxidizer, fuel)
 
 
 def transport_nodes(oxidizer: Reactant, fuel: Reactant) -> np.ndarray:
     """By oxidiser fraction and pressure, with the composition frozen: the viscosity over the temperature to
     the power `VISCOSITY_EXPONENT`, cp, and the Prandtl number.
     """
-    return _cached(_transport_nodes, oxidizer, fuel)
+    return cached(_transport_nodes, oxidizer, fuel)
 
 
 def nozzle_nodes(oxidizer: Reactant, fuel: Reactant, nominal: float) -> np.ndarray:
     """By oxidiser fraction and pressure: the vacuum thrust coefficient's three terms in `widening`, and its
     slope with the saturated enthalpy.
     """
-    return _cached(_nozzle_nodes, oxidizer, fuel, nominal)
+    return cached(_nozzle_nodes, oxidizer, fuel, nominal)

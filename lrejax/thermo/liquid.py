@@ -6,7 +6,7 @@ from jaxtyping import Array
 
 from lrejax.thermo.boiling import Boiling, bounded, lagging
 from lrejax.thermo.interface import LOWEST_GAMMA, Properties
-from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT, Propellant
+from lrejax.thermo.reactants import Propellant
 
 
 class Liquid:
@@ -54,7 +54,7 @@ class Liquid:
     def boiling(self, pressure: ArrayLike, enthalpy: ArrayLike) -> Boiling:
         """With an ideal vapour and a constant latent heat, which is right well below the critical point."""
         liquid, temperature = self.propellant, self.properties(pressure, enthalpy).temperature
-        constant, onset = MOLAR_GAS_CONSTANT / liquid.reactant.molar_mass, self.vapor_pressure(temperature)
+        constant, onset = liquid.reactant.gas_constant, self.vapor_pressure(temperature)
         quality = (
             liquid.specific_heat / constant * (temperature / (liquid.boiling_slope * self._temperature)) ** 2
         )

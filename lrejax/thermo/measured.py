@@ -7,6 +7,7 @@ import numpy as np
 from lrejax.errors import InputError
 from lrejax.thermo.gas_tables import FRACTIONS, smooth_step
 from lrejax.thermo.interface import LOWEST_GAMMA
+from lrejax.thermo.splines import pchip
 
 _BLEND = 0.15  # in oxidiser fraction
 _MARGIN = 0.02  # the measured trend continues this far, so that the spline is exact up to the last point
@@ -41,13 +42,12 @@ class MeasuredGas:
         The weight fades towards the hottest mixture, where equilibrium is reached. On the other side the
         chemistry is slower still, so the last measurement holds and only its temperature follows equilibrium.
         """
-        from scipy.interpolate import PchipInterpolator
-
         known = np.array(self.mixture_ratio) / (1 + np.array(self.mixture_ratio))
-        curve = PchipInterpolator(known, np.transpose([self.temperature, self.gas_constant, self.gamma]))
+        table = np.transpose([self.temperature, self.gas_constant, self.gamma])
+        values, slopes = (pchip(known, table, FRACTIONS, order) for order in (0, 1))
         nearest = FRACTIONS.clip(known[0], known[-1])
         continued = FRACTIONS.clip(known[0] - _MARGIN, known[-1] + _MARGIN)
-        temperature, constant, gamma = (curve(nearest) + curve(nearest, 1) * (continued - nearest)[:, None]).T
+        temperature, constant, gamma = (values + slopes * (continued - nearest)[:, None]).T
         gamma = np.maximum(gamma, LOWEST_GAMMA)
         adiabatic = (nodes[..., 0] + nodes[..., 1]).T
         trend = np.transpose([line - np.interp(continued, FRACTIONS, line) for line in adiabatic])

@@ -5,7 +5,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Array
 
 from lrejax.thermo.interface import Properties, floats, smooth_floor
-from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT, Propellant
+from lrejax.thermo.reactants import Propellant
 
 _COLDEST = 10.0  # K: a floor for a solver's trial steps
 
@@ -15,7 +15,7 @@ class PerfectGas:
 
     def __init__(self, propellant: Propellant) -> None:
         self.propellant = propellant
-        self._constant = MOLAR_GAS_CONSTANT / propellant.reactant.molar_mass
+        self._constant = propellant.reactant.gas_constant
         self._gamma = propellant.specific_heat / (propellant.specific_heat - self._constant)
 
     def properties(

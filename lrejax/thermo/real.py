@@ -15,7 +15,7 @@ from lrejax.storage import load_archive
 from lrejax.thermo.boiling import Boiling, bounded, lagging
 from lrejax.thermo.interface import LOWEST_GAMMA, Properties, floats, smooth_floor
 from lrejax.thermo.reactants import Propellant, count_atoms
-from lrejax.thermo.splines import Spline, root_of_magnitude
+from lrejax.thermo.splines import Spline, pchip, root_of_magnitude
 
 FORMAT = 1
 TABLES = {"H2": "hydrogen", "O2": "oxygen", "CH4": "methane", "N2": "nitrogen", "N2O": "nitrous_oxide"}
@@ -68,6 +68,9 @@ class RealFluid:
             )
         self._zero = float(np.interp(stored, temperatures, enthalpies))
 
+    def _saturated(self, pressure: Array) -> list[Array]:
+        return self._dome((root_of_magnitude(pressure, 0.0, 3) - self._dome_start) * (1 / self._dome_step))
+
     @functools.partial(jax.jit, static_argnums=0)
     def properties(
         self, pressure: ArrayLike, enthalpy: ArrayLike, oxidizer_fraction: ArrayLike = 0.0
@@ -78,8 +81,7 @@ class RealFluid:
         density, coldness, sound_squared = self._surface(self._pressure(pressure), self._enthalpy(tabled))
         # Past the table's end the fluid must still yield to pressure, or a solver's trial step is singular.
         density += 1e-5 * jnp.maximum(pressure - self._pressure.high, 0.0)
-        root = (root_of_magnitude(pressure, 0.0, 3) - self._dome_start) * (1 / self._dome_step)
-        boils_at, per_latent_heat, volume, work, boiling_coldness, sharpness = self._dome(root)
+        boils_at, per_latent_heat, volume, work, boiling_coldness, sharpness = self._saturated(pressure)
         quality = jax.lax.clamp(0.0, (enthalpy - boils_at) * per_latent_heat, 1.0)
         depth = jax.lax.clamp(0.0, sharpness * quality * (1 - quality), 1.0)
         boiling = depth * depth * depth * (10 + depth * (6 * depth - 15))
@@ -95,8 +97,7 @@ class RealFluid:
         """The vapour's share of the mass, the liquid's and the vapour's densities, and the latent heat."""
         pressure, enthalpy = floats(pressure, enthalpy)
         pressure = smooth_floor(pressure, LOWEST_PRESSURE, 20.0)
-        root = (root_of_magnitude(pressure, 0.0, 3) - self._dome_start) * (1 / self._dome_step)
-        boils_at, per_latent_heat, volume, work, *_ = self._dome(root)
+        boils_at, per_latent_heat, volume, work, *_ = self._saturated(pressure)
         quality = jax.lax.clamp(0.0, (enthalpy + self._zero - boils_at) * per_latent_heat, 1.0)
         return quality, 1 / volume, 1 / (volume + work / pressure), 1 / per_latent_heat
 
@@ -141,20 +142,18 @@ class RealFluid:
         Past the critical enthalpy a fluid would condense, not boil. That lags further still, so the swelling
         fades to nothing at the vapour's highest enthalpy.
         """
-        from scipy.interpolate import PchipInterpolator
-
         liquid, per_latent_heat, volume, work = self._dome_nodes[:, :4].T
         pressure = (self._dome_start + self._dome_step * np.arange(len(liquid))) ** 8
         quality = (np.gradient(liquid, pressure) - volume) * pressure * per_latent_heat
         swelling = bounded(lagging(self.propellant, quality, work / (pressure * volume)))
         critical, dry = liquid[-1] + 0.5 / per_latent_heat[-1], np.max(liquid + 1 / per_latent_heat)
         top = np.log(self.critical_pressure)
-        curve = PchipInterpolator(
-            [*liquid, critical, dry, 2 * dry - critical],
-            [*np.column_stack([np.log(pressure), swelling]), (top, swelling[-1]), (top, 0), (top, 0)],
-        )
         nodes, step = np.linspace(liquid[0], (3 * dry - critical) / 2, _ONSET_CELLS + 1, retstep=True)
-        return nodes[0] - self._zero, step, Spline.through(curve(nodes))
+        known = np.vstack(
+            [np.column_stack([np.log(pressure), swelling]), (top, swelling[-1]), (top, 0), (top, 0)]
+        )
+        values = pchip(np.append(liquid, [critical, dry, 2 * dry - critical]), known, nodes)
+        return nodes[0] - self._zero, step, Spline.through(values)
 
     def boiling(self, pressure: ArrayLike, enthalpy: ArrayLike) -> Boiling:
         """Where the isentrope meets the saturation curve. Vapour that is there already is in its density."""

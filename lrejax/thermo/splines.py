@@ -2,20 +2,45 @@
 
 import functools
 import math
+from collections.abc import Iterable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 from jaxtyping import Array, Float
+
+from lrejax.thermo.caching import cached
 
 # Row k holds the weights of a cell's four B-spline control points in the coefficient of t^k.
 B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 
 
+def polynomial(terms: Iterable[Any], x: Any) -> Any:
+    """By Horner's rule, from the highest power down."""
+    return functools.reduce(lambda total, term: total * x + term, terms)
+
+
+def _pchip(x: list, y: list, at: list, order: int) -> np.ndarray:
+    from scipy.interpolate import PchipInterpolator
+
+    return PchipInterpolator(x, y)(at, order)
+
+
+def pchip(x: ArrayLike, y: ArrayLike, at: ArrayLike, order: int = 0) -> np.ndarray:
+    """Monotone cubics, or their derivative of this `order`, which hold their values beyond the points.
+
+    The result is kept on disk, since SciPy's interpolation takes longer to import than an engine to solve.
+    """
+    x = np.asarray(x)
+    return cached(_pchip, x.tolist(), np.asarray(y).tolist(), np.clip(at, x[0], x[-1]).tolist(), order)
+
+
 def _horner(terms: list[Array], t: Array, order: int) -> Array:
     """The derivative of this order of the cubic with these terms."""
     scaled = [term if (k := math.perm(power, order)) == 1 else k * term for power, term in enumerate(terms)]
-    return functools.reduce(lambda value, term: value * t + term, reversed(scaled[min(order, 3) :]))
+    return polynomial(reversed(scaled[min(order, 3) :]), t)
 
 
 class Spline:

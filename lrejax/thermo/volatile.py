@@ -2,7 +2,6 @@
 
 import functools
 import json
-from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 
@@ -15,6 +14,7 @@ from lrejax.thermo.boiling import Boiling, lagging
 from lrejax.thermo.interface import LOWEST_GAMMA, Properties
 from lrejax.thermo.liquid import Liquid
 from lrejax.thermo.reactants import Propellant
+from lrejax.thermo.splines import polynomial
 
 # √K: the fits hold their values beyond these roots of the distance from the critical temperature.
 _NEAREST, _FURTHEST = 0.5, 12.0
@@ -23,10 +23,6 @@ _NEAREST, _FURTHEST = 0.5, 12.0
 @functools.cache
 def saturation_fits() -> dict[str, dict[str, Any]]:
     return json.loads((resources.files("lrejax.thermo") / "data" / "saturation.json").read_text())
-
-
-def _polynomial(terms: Sequence[float], x: Any) -> Any:
-    return functools.reduce(lambda total, term: total * x + term, terms)
 
 
 class VolatileLiquid(Liquid):
@@ -49,7 +45,7 @@ class VolatileLiquid(Liquid):
         return (jnp.sqrt(jnp.maximum(discriminant, 1.0)) - self._linear) / (2 * self._square)
 
     def _fitted(self, name: str, root: Array) -> Array:
-        return _polynomial(self._fits[name], jnp.clip(root, _NEAREST, _FURTHEST))
+        return polynomial(self._fits[name], jnp.clip(root, _NEAREST, _FURTHEST))
 
     def properties(
         self, pressure: ArrayLike, enthalpy: ArrayLike, oxidizer_fraction: ArrayLike = 0.0
@@ -75,7 +71,7 @@ class VolatileLiquid(Liquid):
 
     def boiling_point(self, pressure: ArrayLike) -> Array:
         """K. Below the triple point's pressure it stays close to the freezing point."""
-        return _polynomial(self._fits["boiling_point"], jnp.log(jnp.clip(pressure, 1e5, 1e7)))
+        return polynomial(self._fits["boiling_point"], jnp.log(jnp.clip(pressure, 1e5, 1e7)))
 
     def boiling(self, pressure: ArrayLike, enthalpy: ArrayLike) -> Boiling:
         root = self._root(enthalpy)

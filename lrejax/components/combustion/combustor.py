@@ -9,6 +9,7 @@ from lrejax.components.base import Node, Scalar
 from lrejax.components.combustion.delay import DelayedBurning
 from lrejax.components.combustion.spray import unlit_flow_work
 from lrejax.components.declarations import FailureMode, output, parameter, rated, state
+from lrejax.components.fluid.flow_laws import smooth_step
 from lrejax.thermo.fluids import Properties
 
 # K: a steady chamber that is no warmer than this passes its propellants unburnt.
@@ -71,8 +72,7 @@ class Chamber(DelayedBurning, kind="chamber"):
 
     @functools.cached_property
     def _fed(self) -> Scalar:
-        share = jnp.clip(self._mixed_flow / (self.ignition_flow + 1e-12), 0, 1)
-        return share * share * (3 - 2 * share)
+        return smooth_step(self._mixed_flow / (self.ignition_flow + 1e-12))
 
     @functools.cached_property
     def _wait(self) -> Scalar:

@@ -23,10 +23,12 @@ class Injector(Manifold, Orifice, kind="injector"):
     failure_modes = Orifice.failure_modes | {"erosion": FailureMode("area", 1, "The elements wear wider")}
 
     @functools.cached_property
+    def _flux(self) -> Scalar:
+        return spray_flux(self.inlet, self.pressure_drop, self.flashes)
+
+    @functools.cached_property
     def intake(self) -> Scalar:
-        flow = (
-            self.area * spray_flux(self.inlet, self.pressure_drop, self.flashes) / jnp.sqrt(self.resistance)
-        )
+        flow = self.area * self._flux / jnp.sqrt(self.resistance)
         forward = (1 + self.pressure_drop / jnp.sqrt(self.pressure_drop**2 + REVERSAL**2)) / 2
         return flow * (self.fill + (1 - self.fill) * forward)
 
@@ -42,6 +44,3 @@ class Injector(Manifold, Orifice, kind="injector"):
 
     def dead_ends(self) -> dict[str, Scalar]:
         return {"stops flowing": self.pressure_drop > self.inlet.pressure / 100}
-
-    def estimate(self, flow: float) -> dict[str, Scalar]:
-        return {"area": flow / spray_flux(self.inlet, self.pressure_drop, self.flashes)}

@@ -56,20 +56,13 @@ class Jacket(Volume, kind="jacket"):
         """From the gas into the wall."""
         richness = jnp.clip((1 - self.cools.oxidizer_fraction) / self.rated_fuel_share, 0.2, 5.0)
         conductance = self.conductance * jnp.exp(self.mixture_exponent * jnp.log(richness))
-        return (
-            conductance
-            * _film(self.cools.outflow / self.rated_gas_flow)
-            * (self.cools.temperature - self.wall_temperature)
-        )
+        film = _film(self.cools.outflow / self.rated_gas_flow)
+        return conductance * film * (self.cools.temperature - self.wall_temperature)
 
     @functools.cached_property
     def heat(self) -> Scalar:
-        conductance = (
-            self.cooling_ratio
-            * self.conductance
-            * _film((self.inflow + self.outflow) / (2 * self.rated_flow))
-        )
-        return conductance * (self.wall_temperature - self.temperature)
+        film = _film((self.inflow + self.outflow) / (2 * self.rated_flow))
+        return self.cooling_ratio * self.conductance * film * (self.wall_temperature - self.temperature)
 
     def balances(self) -> dict[str, Scalar]:
         return super().balances() | {"wall_temperature": self.heat_pickup - self.heat}

@@ -36,10 +36,8 @@ class Manifold(Branch):
     @functools.cached_property
     def _capacity(self) -> Scalar:
         held = self.inlet.fluid
-        return (
-            self.manifold_volume
-            * (self.inlet if isinstance(held, VolatileLiquid) else held.propellant).density
-        )
+        liquid = self.inlet if isinstance(held, VolatileLiquid) else held.propellant
+        return self.manifold_volume * liquid.density
 
     @output("kg")
     def mass(self) -> Scalar:

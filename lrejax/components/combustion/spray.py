@@ -5,8 +5,8 @@ from typing import Any
 import jax.numpy as jnp
 
 from lrejax.components.base import Scalar
+from lrejax.components.fluid.flow_laws import smooth_step
 from lrejax.thermo.fluids import CombustionGas, Liquid, PerfectGas
-from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT
 
 # K: a wall boils a liquid fully once it is this much warmer than the boiling point.
 _WALL_SUPERHEAT = 30.0
@@ -22,12 +22,12 @@ def unlit_flow_work(source: Any, chamber: Any) -> Scalar:
     if isinstance(source.fluid, CombustionGas | PerfectGas):
         return source.pressure / source.density
     liquid = source.fluid.propellant
-    constant = MOLAR_GAS_CONSTANT / liquid.reactant.molar_mass
+    constant = liquid.reactant.gas_constant
     boiling = liquid.boiling_point(chamber.pressure)
     latent = constant * liquid.boiling_slope * liquid.reactant.temperature
     left = jnp.exp(-liquid.specific_heat / latent * jnp.maximum(source.properties.temperature - boiling, 0))
-    warm = jnp.clip((chamber.wall_temperature - boiling) / _WALL_SUPERHEAT, 0, 1)
-    work = (1 - left * (1 - chamber.evaporation * warm * warm * (3 - 2 * warm))) * constant * boiling
+    warm = smooth_step((chamber.wall_temperature - boiling) / _WALL_SUPERHEAT)
+    work = (1 - left * (1 - chamber.evaporation * warm)) * constant * boiling
     if not isinstance(source.fluid, Liquid):
         work = jnp.maximum(work, source.pressure * (1 / source.density - 1 / liquid.density))
     return work + chamber.pressure / liquid.density

@@ -5,7 +5,7 @@ import functools
 import jax.numpy as jnp
 
 from lrejax.components.base import Scalar
-from lrejax.components.declarations import FailureMode, output, parameter
+from lrejax.components.declarations import FailureMode, parameter
 from lrejax.components.fluid.flow_laws import liquid_flux
 from lrejax.components.fluid.valve import Valve
 
@@ -38,14 +38,7 @@ class FlowRegulator(Valve, kind="flow_regulator"):
         held = drop / jnp.sqrt(jnp.sqrt(1 + (drop / self.metering_drop) ** 4))
         return self.directed(liquid_flux(self.inlet.density, held + self.droop * (drop - held)))
 
-    @output("kg/s")
-    def flow(self) -> Scalar:
-        return self.area * self.opening * self._flux
-
     def steady_limits(self) -> dict[str, Scalar]:
         return {
             "would have to move beyond its travel": (self.position >= 0) & (self.position <= _FULL_TRAVEL)
         }
-
-    def estimate(self, flow: float) -> dict[str, Scalar]:
-        return {"area": flow / (self.opening * self._flux)}

@@ -9,7 +9,6 @@ from lrejax.components.declarations import optional, output, parameter, rated, s
 from lrejax.components.feed.finite_tank import HEEL, LEAST_ULLAGE, FiniteTank
 from lrejax.components.feed.pressurant import GasSpace
 from lrejax.errors import InputError
-from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT
 
 _TROUTON = 88.0  # J/(mol K), the usual entropy of boiling
 
@@ -75,7 +74,7 @@ class PressurizedTank(FiniteTank, GasSpace, kind="pressurized_tank"):
 
     @property
     def _vapor_constant(self) -> float:
-        return MOLAR_GAS_CONSTANT / self.fluid.propellant.reactant.molar_mass
+        return self.fluid.propellant.reactant.gas_constant
 
     @property
     def _vapor_heat(self) -> Scalar:

@@ -12,6 +12,7 @@ from lrejax.components.declarations import output, parameter, state
 from lrejax.components.feed.finite_tank import FiniteTank
 from lrejax.components.feed.pressurant import escaping
 from lrejax.thermo.fluids import Propellant, real_fluid
+from lrejax.thermo.splines import polynomial
 
 # The saturation curve is used between these shares of the critical temperature.
 _COLDEST, _WARMEST = 0.6, 0.99
@@ -41,7 +42,7 @@ def _curve(propellant: Propellant) -> np.ndarray:
 
 def saturation(propellant: Propellant, temperature: Scalar) -> Saturation:
     root = jnp.sqrt(jnp.clip(1 - temperature / real_fluid(propellant).critical_temperature, 1e-3, 0.5))
-    values = [functools.reduce(lambda total, term: total * root + term, row) for row in _curve(propellant)]
+    values = [polynomial(row, root) for row in _curve(propellant)]
     return Saturation(*map(jnp.exp, values[:3]), *values[3:])
 
 

@@ -33,14 +33,8 @@ class _Segment(Volume):
             return line.heat_leak / line.segments
         mass_flux = jnp.sqrt(((self.inflow + self.outflow) / (2 * line.section)) ** 2 + _STIRRING**2)
         film = line.film_factor * film_coefficient(self, self.wall_temperature, mass_flux, line.bore)
-        return (
-            film
-            * math.pi
-            * line.bore
-            * line.length
-            / line.segments
-            * (self.wall_temperature - self.temperature)
-        )
+        area = math.pi * line.bore * line.length / line.segments
+        return film * area * (self.wall_temperature - self.temperature)
 
 
 class _Link(Branch):
@@ -205,10 +199,8 @@ class CryogenicLine(Branch, kind="cryogenic_line"):
         return {words: functools.reduce(jnp.logical_and, [x[words] for x in each]) for words in each[0]}
 
     def estimate(self, flow: float) -> dict[str, Scalar]:
-        guess = {}
+        guess, step = {}, self.pressure_drop / (self.segments + 1)
         for place in range(1, self.segments + 1):
-            guess[f"_pressure_{place}"] = self.inlet.pressure - self.pressure_drop * place / (
-                self.segments + 1
-            )
+            guess[f"_pressure_{place}"] = self.inlet.pressure - place * step
             guess[f"_enthalpy_{place}"] = self.inlet.enthalpy
         return guess

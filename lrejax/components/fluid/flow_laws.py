@@ -46,6 +46,11 @@ def smooth_step(share: Scalar) -> Scalar:
     return share * share * (3 - 2 * share)
 
 
+def rate_limited(wanted: Scalar, most: Scalar) -> Scalar:
+    """The speed of an actuator, which never passes ±`most`."""
+    return wanted * most / jnp.sqrt(most**2 + wanted**2 + 1e-12)
+
+
 def liquid_flux(density: Scalar, drop: Scalar) -> Scalar:
     """Bernoulli's mass flow per area."""
     return jnp.sqrt(2 * density) * signed_root(drop)

@@ -1,5 +1,7 @@
 """A fixed restriction."""
 
+import functools
+
 from lrejax.components.base import Branch, Scalar
 from lrejax.components.declarations import FailureMode, output, sized
 from lrejax.components.fluid.flow_laws import flux
@@ -17,12 +19,17 @@ class Orifice(Branch, kind="orifice"):
     flashes: str
     failure_modes = {"blockage": FailureMode("area", -1, "The passage is partly blocked")}
 
+    @functools.cached_property
+    def _flux(self) -> Scalar:
+        """Flow per area."""
+        return flux(self, self.flashes)
+
     @output("kg/s")
     def flow(self) -> Scalar:
-        return self.area * flux(self, self.flashes)
+        return self.area * self._flux
 
     def estimate(self, flow: float) -> dict[str, Scalar]:
-        return {"area": flow / flux(self, self.flashes)}
+        return {"area": flow / self._flux}
 
 
 class SonicNozzle(Orifice, kind="sonic_nozzle"):

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import jax.numpy as jnp
-
 from lrejax.components.base import Scalar
 from lrejax.components.declarations import FailureMode, parameter, port
+from lrejax.components.fluid.flow_laws import smooth_step
 from lrejax.components.fluid.valve import Valve
 
 
@@ -32,8 +31,8 @@ class StagedValve(Valve, kind="staged_valve"):
 
     @property
     def target(self) -> Scalar:
-        rise = jnp.clip((self.pilot - self.threshold) / self.band, 0, 1)
-        staged = self.start_position + rise**2 * (3 - 2 * rise) * (self.run_position - self.start_position)
+        rise = smooth_step((self.pilot - self.threshold) / self.band)
+        staged = self.start_position + rise * (self.run_position - self.start_position)
         return self.idle_position + self.command * (staged - self.idle_position)
 
     def at_rest(self) -> dict[str, Scalar]:

@@ -6,7 +6,7 @@ from lrejax.components.base import Scalar
 from lrejax.components.control.controller import Loop
 from lrejax.components.control.cutoff import Cutoff
 from lrejax.components.declarations import FailureMode, optional, output, parameter, port, state
-from lrejax.components.fluid.flow_laws import flux
+from lrejax.components.fluid.flow_laws import rate_limited
 from lrejax.components.fluid.orifice import Orifice
 
 
@@ -58,7 +58,7 @@ class Valve(Orifice, kind="valve"):
 
     @output("kg/s")
     def flow(self) -> Scalar:
-        return self.area * self.opening * flux(self, self.flashes)
+        return self.area * self.opening * self._flux
 
     def rates(self) -> dict[str, Scalar]:
         demand = self.target
@@ -68,7 +68,7 @@ class Valve(Orifice, kind="valve"):
             delay, safe = (0.0 if x is None else x for x in (self.cutoff_delay, self.cutoff_position))
             demand += self.cutoff.reached(delay) * (safe - demand)
         wanted = (self.response * demand - self.position) / self.time_constant
-        return {"position": wanted * self.max_rate / jnp.sqrt(self.max_rate**2 + wanted**2 + 1e-12)}
+        return {"position": rate_limited(wanted, self.max_rate)}
 
     def at_rest(self) -> dict[str, Scalar]:
         return {"position": self.response * self.command}
@@ -78,4 +78,4 @@ class Valve(Orifice, kind="valve"):
         return {"would have to move beyond its travel": within}
 
     def estimate(self, flow: float) -> dict[str, Scalar]:
-        return {"area": flow / (self.opening * flux(self, self.flashes))}
+        return {"area": flow / (self.opening * self._flux)}

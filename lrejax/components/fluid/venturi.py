@@ -3,7 +3,7 @@
 import functools
 
 from lrejax.components.base import Scalar
-from lrejax.components.declarations import output, parameter
+from lrejax.components.declarations import parameter
 from lrejax.components.fluid.flow_laws import boils, liquid_flux, smooth_minimum, spray_flux
 from lrejax.components.fluid.orifice import Orifice
 from lrejax.thermo.fluids import PerfectGas, RealFluid
@@ -37,10 +37,3 @@ class Venturi(Orifice, kind="venturi"):
             pressure - throat, self.pressure_drop / (1 - self.recovery), pressure / 20 + _MARGIN / 2
         )
         return self.directed(liquid_flux(self.inlet.density, drop))
-
-    @output("kg/s")
-    def flow(self) -> Scalar:
-        return self.area * self._flux
-
-    def estimate(self, flow: float) -> dict[str, Scalar]:
-        return {"area": flow / self._flux}

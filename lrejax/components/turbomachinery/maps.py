@@ -9,17 +9,10 @@ import numpy as np
 
 from lrejax.components.base import Scalar
 from lrejax.errors import InputError
-from lrejax.thermo.splines import Spline
+from lrejax.thermo.splines import Spline, pchip
 
 _CELLS = 24
 _Made = TypeVar("_Made")
-
-
-def _pchip(x: np.ndarray, y: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """It does not overshoot between rows, and holds its value beyond them."""
-    from scipy.interpolate import PchipInterpolator
-
-    return PchipInterpolator(x, y)(at.clip(x[0], x[-1]))
 
 
 def check_map(name: str, rows: np.ndarray) -> None:
@@ -40,7 +33,7 @@ class Curve:
 
     def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
         self.low, self.high = float(x[0]), float(x[-1])
-        values = _pchip(x, y, np.linspace(self.low, self.high, _CELLS + 1))
+        values = pchip(x, y, np.linspace(self.low, self.high, _CELLS + 1))
         self._spline, self._scale = Spline.through(values[:, None]), _CELLS / (self.high - self.low)
         self._slopes = (np.diff(y) / np.diff(x))[[0, -1]]
 
@@ -86,9 +79,7 @@ class FlowMap:
             )
         self._low, self._high = rows[:, :2].min(axis=0), rows[:, :2].max(axis=0)
         pressures, speeds = np.linspace(self._low, self._high, _CELLS + 1).T
-        areas = _pchip(
-            ratios, np.array([_pchip(line[:, 0], line[:, 1], speeds) for line in lines]), pressures
-        )
+        areas = pchip(ratios, np.array([pchip(line[:, 0], line[:, 1], speeds) for line in lines]), pressures)
         self._spline = Spline.through(areas[..., None] / rows[:, 2].max())
 
     def __call__(self, pressure_ratio: Scalar, velocity_ratio: Scalar) -> Scalar:

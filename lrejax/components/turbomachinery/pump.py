@@ -82,15 +82,13 @@ class Pump(Rotor, Column, kind="pump"):
         n, q = self._shares
         if self.map is None:
             loss = 1 - self.shutoff_head - self.head_slope
-            return self.shutoff_head * n * jnp.abs(n) + (
-                self.head_slope + 2 * loss
-            ) * n * q, loss * q * jnp.abs(q)
+            given = self.shutoff_head * n * jnp.abs(n) + (self.head_slope + 2 * loss) * n * q
+            return given, loss * q * jnp.abs(q)
         known = maps.pump_map(self.map)
         value, beyond, continued = known.head.split(self._map_flow * q, jnp.abs(n))
         rated = known.head(self._map_flow)
-        return n * (jnp.abs(n) * value + continued) / rated, known.resistance * beyond * jnp.abs(
-            beyond
-        ) / rated
+        given, lost = n * (jnp.abs(n) * value + continued), known.resistance * beyond * jnp.abs(beyond)
+        return given / rated, lost / rated
 
     @functools.cached_property
     def _torque_share(self) -> Scalar:

@@ -52,11 +52,8 @@ class Turbine(Rotor, Orifice, kind="turbine"):
         drop = self.pressure_drop
         if not isinstance(self.inlet.fluid, Liquid):
             exponent = 1 - 1 / self.inlet.properties.gamma
-            drop = (
-                pressure
-                * (1 - jnp.exp(exponent * jnp.log(self.outlet.driving_pressure / pressure)))
-                / exponent
-            )
+            cooling = jnp.exp(exponent * jnp.log(self.outlet.driving_pressure / pressure))
+            drop = pressure * (1 - cooling) / exponent
         return jnp.sqrt(2 / density) * signed_root(drop, LAMINAR_DROP)
 
     @rated("m/s")

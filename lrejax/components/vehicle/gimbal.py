@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from lrejax.components.base import Component, Scalar
 from lrejax.components.declarations import FailureMode, output, parameter, port, state
+from lrejax.components.fluid.flow_laws import rate_limited
 from lrejax.components.vehicle.airframe import Airframe
 from lrejax.components.vehicle.autopilot import Autopilot
 from lrejax.components.vehicle.rotations import Vector
@@ -66,5 +67,4 @@ class Gimbal(Component, kind="gimbal"):
     def rates(self) -> dict[str, Scalar]:
         demand = sum(weight * self.autopilot.demand(channel) for channel, weight in self.mixing.items())
         goal = jnp.clip(demand + self.offset, -self.max_angle, self.max_angle)
-        wanted = (goal - self.angle) / self.time_constant
-        return {"angle": wanted * self.max_rate / jnp.sqrt(self.max_rate**2 + wanted**2 + 1e-12)}
+        return {"angle": rate_limited((goal - self.angle) / self.time_constant, self.max_rate)}

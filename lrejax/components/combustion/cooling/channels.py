@@ -16,7 +16,6 @@ from lrejax.components.combustion.cooling.stations import Stations, check_geomet
 from lrejax.components.declarations import FailureMode, optional, output, parameter, port, rated, state, table
 from lrejax.components.fluid.line import Column
 from lrejax.thermo.fluids import StoredFluid
-from lrejax.thermo.reactants import MOLAR_GAS_CONSTANT
 
 
 class Metal(NamedTuple):
@@ -167,7 +166,7 @@ class CoolingChannels(Column, kind="cooling_channels"):
         if self.film is None:
             return None
         source, fed = self.film.inlet, self.film.inlet.fluid.propellant
-        latent = MOLAR_GAS_CONSTANT / fed.reactant.molar_mass * fed.boiling_slope * fed.reactant.temperature
+        latent = fed.reactant.gas_constant * fed.boiling_slope * fed.reactant.temperature
         temperature = source.properties.temperature
         drop = jnp.where(temperature < fed.liquid_range[1], latent / fed.specific_heat, 0.0)
         return Film(jnp.maximum(self.film.flow, 0) * fed.specific_heat, temperature, drop, self.entrainment)
