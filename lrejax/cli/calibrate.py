@@ -1,6 +1,5 @@
 """`lrejax calibrate`: fit an engine to logs."""
 
-import math
 import re
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lrejax.cli.destinations import guard_outputs
-from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, log_files, parse_window, read_logs
+from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, parse_window, read_logs
 from lrejax.cli.options import EngineArgument, InputOption, MatchOption, SetOption, open_engine, pairs
-from lrejax.cli.output import JsonOption, note, print_json, print_table, progress_bar
+from lrejax.cli.output import JsonOption, ReportOption, note, print_json, print_table, progress_bar
 from lrejax.errors import InputError
 from lrejax.units import to_si
 
@@ -70,7 +69,7 @@ def command(
     draws: Annotated[int, typer.Option(help="How many draws NUTS keeps.")] = 1000,
     seed: Annotated[int, typer.Option(help="The seed of NUTS.")] = 0,
     max_steps: Annotated[int | None, typer.Option(help="The most steps that one firing may take.")] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")] = None,
+    report: ReportOption = None,
     changes: SetOption = None,
     channels: ChannelsOption = None,
     ignore: IgnoreOption = None,
@@ -94,9 +93,10 @@ def command(
     from lrejax.calibration.points import read_points
     from lrejax.calibration.result import MisfitError
     from lrejax.inference.sampling import CHAINS, transitions
+    from lrejax.telemetry.reading import find_logs
 
     if points:
-        runs = [read_points(path, channels, ignore=ignore or ()) for path in log_files(logs)]
+        runs = [read_points(path, channels, ignore=ignore or ()) for path in find_logs(logs)]
     else:
         runs = read_logs(logs, channels, ignore, None, join)
     bar = progress_bar("NUTS", CHAINS * sum(transitions(draws))) if nuts else nullcontext(lambda _: None)
@@ -151,12 +151,9 @@ def _write_report(calibration: "Calibration | None", path: Path | None) -> None:
         write_calibration_report(calibration, path)
 
 
-def _percent(share: float) -> str:
-    return f"{share:.1%}" if math.isfinite(share) else "-"
-
-
 def _print(calibration: "Calibration") -> None:
     from lrejax.report.calibration_report import with_error
+    from lrejax.report.wording import percent
 
     result = calibration.to_json()
     for path, channel in result["inputs"].items():
@@ -172,7 +169,7 @@ def _print(calibration: "Calibration") -> None:
     rows = (list(row.values()) for row in result["channels"])
     print_table(
         ("log", "channel", "output", "RMS before", "RMS of fit", "RMS of prediction"),
-        ((*row[:3], *map(_percent, row[3:])) for row in rows),
+        ((*row[:3], *map(percent, row[3:])) for row in rows),
     )
     if calibration.drifts:
         print()
@@ -182,7 +179,7 @@ def _print(calibration: "Calibration") -> None:
                 (
                     d.title,
                     f"{d.rate:+.2%} ± {d.error:.2%}",
-                    *map(_percent, (d.probability, d.fit_error, d.prediction_error)),
+                    *map(percent, (d.probability, d.fit_error, d.prediction_error)),
                 )
                 for d in calibration.drifts
             ),

@@ -10,7 +10,7 @@ from lrejax.cli.destinations import guard_outputs
 from lrejax.cli.flow import FluidOption, one_or_each, print_areas
 from lrejax.cli.logs import ChannelsOption, IgnoreOption
 from lrejax.cli.options import SetOption, open_engine
-from lrejax.cli.output import JsonOption, note, print_json
+from lrejax.cli.output import JsonOption, note, print_json, printable
 from lrejax.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def _beside_the_logs(folder: Path, name: str) -> Path | None:
 
 def _print(campaign: "Campaign") -> None:
     from lrejax.report import campaign_report
-    from lrejax.report.wording import printable, remedies
+    from lrejax.report.wording import remedies
 
     print(printable(f"{campaign.name}: {campaign_report.tally(campaign)}"), end="\n\n")
     advised: list[list[str]] = []
@@ -88,7 +88,6 @@ def command(
     from lrejax.campaign import review_campaign
     from lrejax.campaign.folder import CALIBRATED, CHANNELS, ENGINE, REPORT, TABLE, find_test_paths
     from lrejax.report.campaign_report import basis
-    from lrejax.report.wording import printable
     from lrejax.storage import claim
 
     started = time.monotonic()
@@ -106,7 +105,7 @@ def command(
     guard_outputs(outputs, logs, inputs)
 
     def progress(step: str) -> None:
-        note(f"[{time.monotonic() - started:4.0f} s] {printable(step)}")
+        note(f"[{time.monotonic() - started:4.0f} s] {step}")
 
     if source:
         progress("Loading the engine. Its first use compiles it, which can take a minute or two")
@@ -129,6 +128,6 @@ def command(
     else:
         _print(campaign)
     for line in (*basis(campaign), *(f"Wrote {path}." for path, _ in outputs)):
-        note(printable(line))
+        note(line)
     undone = any(test.error or test.verdict == "not_reviewed" for test in campaign.tests)
     raise typer.Exit(2 if undone else int(any(test.verdict == "anomalous" for test in campaign.tests)))

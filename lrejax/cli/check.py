@@ -12,7 +12,7 @@ import typer
 
 from lrejax.cli.destinations import guard_outputs
 from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, WindowOption, log_reader, read_logs
-from lrejax.cli.output import JsonOption, note, print_json
+from lrejax.cli.output import JsonOption, ReportOption, note, print_json, printable
 from lrejax.errors import InputError
 
 if TYPE_CHECKING:
@@ -72,7 +72,6 @@ def _reference(
 
 
 def _listed(title: str, items: Sequence[str], width: int | None) -> list[str]:
-    from lrejax.report.wording import printable
 
     lines = [f"  {printable(item)}" for item in items]
     if width:
@@ -95,7 +94,7 @@ def _with_options(result: "Check") -> "Check":
 
 def _text(result: "Check", briefly: bool, width: int | None) -> str:
     """For a terminal of this `width`, or with no line breaks."""
-    from lrejax.report.wording import by_reason, figure, instant, printable, remedies, words
+    from lrejax.report.wording import by_reason, figure, instant, remedies, words
 
     lists = []
     for doubt in result.doubts:
@@ -171,7 +170,7 @@ def command(
         int | None,
         typer.Option(metavar="ROWS", min=1, help="Learn what is normal from each log's first rows."),
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an offline HTML report.")] = None,
+    report: ReportOption = None,
     scores: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write time,score,alarm as CSV.")
     ] = None,

@@ -10,7 +10,7 @@ import typer
 
 from lrejax.cli.destinations import guard_outputs
 from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, WindowOption, iterate_logs
-from lrejax.cli.output import JsonOption, note, print_json, print_table
+from lrejax.cli.output import JsonOption, ReportOption, note, print_json, print_table
 
 if TYPE_CHECKING:
     from lrejax.review.comparison import Firing
@@ -31,17 +31,14 @@ def _to_json(firing: "Firing") -> dict[str, Any]:
 
 def _print(firings: Sequence["Firing"]) -> None:
     from lrejax.report.page import number
-    from lrejax.report.wording import moment, printable
+    from lrejax.report.wording import moment
     from lrejax.review.comparison import performance_table
 
     ignitions = [moment(firing.burn.ignition if firing.burn else None) for firing in firings]
-    rows = [
-        (title, printable(unit), list(map(number, values)))
-        for title, unit, values in performance_table(firings)
-    ]
+    rows = [(title, unit, list(map(number, values))) for title, unit, values in performance_table(firings)]
     for first in range(0, len(firings), MOST_COLUMNS):
         columns = slice(first, first + MOST_COLUMNS)
-        header = ("Figure", "Unit", *(printable(firing.label) for firing in firings[columns]))
+        header = ("Figure", "Unit", *(firing.label for firing in firings[columns]))
         print_table(
             header, [(a, b, *cells[columns]) for a, b, cells in [("Ignition", "s", ignitions), *rows]]
         )
@@ -51,6 +48,7 @@ def _print(firings: Sequence["Firing"]) -> None:
 def _write_performance(firings: Sequence["Firing"], path: Path) -> None:
     import pandas as pd
 
+    from lrejax.report.wording import titled
     from lrejax.review.comparison import performance_table
     from lrejax.telemetry.export import write_table
 
@@ -58,15 +56,13 @@ def _write_performance(firings: Sequence["Firing"], path: Path) -> None:
         "Firing": [firing.label for firing in firings],
         "Ignition [s]": [firing.burn.ignition if firing.burn else math.nan for firing in firings],
     }
-    columns |= {
-        f"{title} [{unit}]" if unit else title: row for title, unit, row in performance_table(firings)
-    }
+    columns |= {titled(title, unit): row for title, unit, row in performance_table(firings)}
     write_table(pd.DataFrame(columns), path, "performance table")
 
 
 def command(
     logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Logs, or folders of them.")],
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the overlays as HTML.")] = None,
+    report: ReportOption = None,
     table: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the performance as CSV.")] = None,
     export: Annotated[
         Path | None,

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from lrejax.cli.logs import log_files
 from lrejax.errors import InputError
 
 
@@ -18,10 +17,10 @@ def guard_outputs(
     set. None stands for an option that was not given.
     """
     from lrejax.storage import check_output
-    from lrejax.telemetry.reading import group_logs
+    from lrejax.telemetry.reading import find_logs, group_logs
 
     named = [(path, kind) for path, kind in outputs if path]
-    files = log_files(path for group in group_logs(logs, join=True) for path in group) if named else []
+    files = find_logs(path for group in group_logs(logs, join=True) for path in group) if named else []
     data_sets = [file.with_name(file.name.rpartition("#")[0]) for file in files if "#" in file.name[1:]]
     inputs, seen = list(filter(Path.exists, [*files, *data_sets, *filter(None, others)])), set()
     for path, kind in named:

@@ -7,8 +7,8 @@ import typer
 
 from lrejax.cli.destinations import guard_outputs
 from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, WindowOption, read_logs
-from lrejax.cli.options import InputOption, MatchOption, SetOption, open_engine, pairs
-from lrejax.cli.output import JsonOption, note, print_json, print_table
+from lrejax.cli.options import EngineOption, InputOption, MatchOption, SetOption, open_engine, pairs
+from lrejax.cli.output import JsonOption, ReportOption, note, print_json, print_table, printable
 from lrejax.errors import InputError
 from lrejax.runtime import keep_compilations
 
@@ -17,9 +17,7 @@ _MOST_SHOWN = 5
 
 def command(
     logs: Annotated[list[Path], typer.Argument(metavar="LOG", help="The log, or with --join its files.")],
-    engine: Annotated[
-        str | None, typer.Option("--engine", metavar="ENGINE", help="A built-in name, or a TOML file.")
-    ] = None,
+    engine: EngineOption = None,
     model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A classifier from `lrejax train`.")
     ] = None,
@@ -31,7 +29,7 @@ def command(
     exclude: Annotated[
         list[str] | None, typer.Option(metavar="FAULT", help="A fault that is ruled out.")
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")] = None,
+    report: ReportOption = None,
     residuals: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the log less the sound model, as CSV.")
     ] = None,
@@ -88,10 +86,8 @@ def command(
     if as_json:
         print_json(result.to_json())
     else:
-        from lrejax.report.wording import printable
-
         print(printable(diagnosis_report.headline(result.hypotheses[0])), end="\n\n")
         print_table(diagnosis_report.HEADER, diagnosis_report.rows(result.hypotheses[:_MOST_SHOWN]))
         for line in result.notes:
-            note(printable(line))
+            note(line)
     raise typer.Exit(int(result.hypotheses[0].kind != "none"))

@@ -7,8 +7,8 @@ import typer
 
 from lrejax.cli.destinations import guard_outputs
 from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, WindowOption, iterate_logs
-from lrejax.cli.options import MatchOption, SetOption, open_engine, pairs
-from lrejax.cli.output import JsonOption, note, print_json, print_table
+from lrejax.cli.options import EngineOption, MatchOption, SetOption, open_engine, pairs
+from lrejax.cli.output import JsonOption, ReportOption, note, print_json, print_table
 from lrejax.errors import InputError
 from lrejax.runtime import prepare_for_command
 
@@ -32,16 +32,13 @@ def one_or_each(items: list[str] | None, option: str) -> Any:
 def print_areas(areas: "FlowAreas", title: str | None = None) -> None:
     """Without the columns of the operating point, for which a terminal has no room."""
     from lrejax.report.flow_report import HEADER, rows
-    from lrejax.report.wording import printable
 
-    print_table(HEADER[:5], ([*map(printable, row[:5])] for row in rows(areas.restrictions)), title)
+    print_table(HEADER[:5], (row[:5] for row in rows(areas.restrictions)), title)
 
 
 def command(
     logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Flow tests or firings, or folders.")],
-    engine: Annotated[
-        str | None, typer.Option("--engine", metavar="ENGINE", help="A built-in name, or a TOML file.")
-    ] = None,
+    engine: EngineOption = None,
     fluid: FluidOption = None,
     temperature: Annotated[
         list[str] | None, typer.Option(metavar="[SIDE=]VALUE", help='The fluid\'s temperature: "12 degC".')
@@ -49,7 +46,7 @@ def command(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the engine with these areas.")
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an offline HTML report.")] = None,
+    report: ReportOption = None,
     match: MatchOption = None,
     changes: SetOption = None,
     channels: ChannelsOption = None,
@@ -68,7 +65,6 @@ def command(
     )
     from lrejax.campaign.flow import FlowAreas, Omission, effective_areas
     from lrejax.report import flow_report
-    from lrejax.report.wording import printable
 
     model = open_engine(engine, changes) if engine else None
     if model is None:
@@ -105,7 +101,7 @@ def command(
     elif areas.measurements:
         print_areas(areas)
     for remark in flow_report.remarks(areas):
-        note(printable(remark))
+        note(remark)
     for path in filter(None, (out, report)):
         note(f"Wrote {path}.")
     raise typer.Exit(2 if unread or not areas.measurements else 0)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, WindowOption, read_logs
-from lrejax.cli.output import JsonOption, note, print_json, print_table
+from lrejax.cli.output import JsonOption, note, print_json, print_table, printable
 from lrejax.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,11 +34,6 @@ def _summary(channel: "Channel") -> dict[str, Any]:
     }
 
 
-def _printable(text: str) -> str:
-    """A log's own control characters must not reach the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)
-
-
 def _print_channels(run: "Run", channels: list[dict[str, Any]]) -> None:
     def sampling(channel: dict[str, Any]) -> str:
         rate = f" at {channel['rate']:.5g} Hz" if run.timed and channel["rate"] else ""
@@ -48,9 +43,9 @@ def _print_channels(run: "Run", channels: list[dict[str, Any]]) -> None:
     def cells(channel: dict[str, Any]) -> list[str]:
         role = f"{channel['role'] or ''}{' (guessed)' if channel['role_guessed'] else ''}"
         extremes = ("" if channel[key] is None else f"{channel[key]:.5g}" for key in ("minimum", "maximum"))
-        return [_printable(channel["name"]), _printable(channel["unit"]), role, *extremes]
+        return [channel["name"], channel["unit"], role, *extremes]
 
-    print(_printable(f"{run.name}: time is {run.clock}"))
+    print(printable(f"{run.name}: time is {run.clock}"))
     for heading in dict.fromkeys(map(sampling, channels)):
         print(f"\n{heading}")
         rows = (cells(channel) for channel in channels if sampling(channel) == heading)
@@ -62,9 +57,7 @@ def _print_quality(run: "Run", quality: list["Finding"]) -> None:
     for found in quality:
         is_all = len(run.channels) > 1 and set(found.channels) == set(run.channels)
         where = "all channels" if is_all else ", ".join(found.channels)
-        print(
-            _printable(f"  {found.severity}, {found.kind}{f' ({where})' if where else ''}: {found.message}")
-        )
+        print(printable(f"  {found.severity}, {found.kind}{f' ({where})' if where else ''}: {found.message}"))
 
 
 def command(

@@ -46,13 +46,6 @@ def parse_window(text: str | None) -> tuple[float, float] | None:
     return start, end
 
 
-def log_files(paths: Iterable[Path | str]) -> list[Path]:
-    """Each folder becomes the logs in it, and a data set of many firings becomes FILE.nc#0, FILE.nc#1, ..."""
-    from lrejax.telemetry.reading import find_logs
-
-    return find_logs(paths)
-
-
 def log_reader(
     channels: Path | None = None, ignore: Iterable[str] | None = None, window: str | None = None
 ) -> Callable[[Iterable[Path]], "Run"]:
@@ -74,7 +67,7 @@ def iterate_logs(
     join: bool = False,
     on_error: Callable[[str, InputError], None] | None = None,
 ) -> Iterator["Run"]:
-    """As `read_logs`, but holding one run in memory at a time.
+    """A run for each log or, under `join`, for each folder, with one in memory at a time.
 
     `on_error` is given the name and the error of each run that cannot be read, and the others are still read.
     """
@@ -97,5 +90,4 @@ def read_logs(
     window: str | None = None,
     join: bool = False,
 ) -> list["Run"]:
-    """A run for each log or, under `join`, for each folder. Takes the options above as they are given."""
     return list(iterate_logs(paths, channels, ignore, window, join))

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from lrejax.engine.engine import Engine
 
 EngineArgument = Annotated[str, typer.Argument(metavar="ENGINE", help="A built-in name, or a TOML file.")]
+EngineOption = Annotated[
+    str | None, typer.Option("--engine", metavar="ENGINE", help="A built-in name, or a TOML file.")
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="PATH=VALUE", help='Change a parameter: "fuel_tank.pressure=27 psi".'),

@@ -4,12 +4,14 @@ import contextlib
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from lrejax.errors import InputError
 
+ReportOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an offline HTML report.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
@@ -28,19 +30,24 @@ def print_json(result: Any) -> None:
     print(json.dumps(_plain(result), indent=2))
 
 
+def printable(text: str) -> str:
+    """Text from a log, without the control characters that would drive a terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    columns = (Column(name, overflow="fold") for name in header)
+    columns = (Column(printable(name), overflow="fold") for name in header)
     table = Table(*columns, title=title, title_justify="left", box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row))
+        table.add_row(*(f"{cell:.6g}" if isinstance(cell, float) else printable(str(cell)) for cell in row))
     Console(markup=False, highlight=False, emoji=False).print(table)
 
 
 def note(message: str) -> None:
-    typer.echo(message, err=True)
+    typer.echo("\n".join(map(printable, message.split("\n"))), err=True)
 
 
 @contextlib.contextmanager

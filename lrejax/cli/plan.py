@@ -25,6 +25,8 @@ def command(
 ) -> None:
     """Tell the smallest fault that the sensors would find, which faults look alike, and what to add."""
     from lrejax.diagnosis.planning import plan
+    from lrejax.report.page import number
+    from lrejax.report.wording import size_unit
 
     found = plan(
         open_engine(engine, changes), sensors or None, onset=onset, start="steady" if running else "rest"
@@ -36,7 +38,8 @@ def command(
     def size(fault: str, smallest: float | None) -> str:
         if smallest is None:
             return "not found"
-        return f"{1000 * smallest:.2g} ms" if fault.endswith(".late") else f"{100 * smallest:.2g}%"
+        scale, unit = size_unit(fault)
+        return f"{number(scale * smallest, 2)}{unit}"
 
     print_table(
         ("fault", "smallest found", "at 10%, looks like"),

@@ -7,13 +7,13 @@ import typer
 
 from lrejax.cli.destinations import guard_outputs
 from lrejax.cli.options import EngineArgument, SetOption, open_engine
-from lrejax.cli.output import JsonOption, note, print_json, print_table
+from lrejax.cli.output import JsonOption, ReportOption, note, print_json, print_table
 from lrejax.errors import InputError
 
 
 def command(
     engine: EngineArgument,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")] = None,
+    report: ReportOption = None,
     redlines: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write the redlines as a channel map, for check and watch."),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lrejax.cli.destinations import guard_outputs
-from lrejax.cli.output import JsonOption, note, print_json, print_table
+from lrejax.cli.output import JsonOption, ReportOption, note, print_json, print_table, printable
 from lrejax.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,11 +51,10 @@ def _change(fleet: "pd.DataFrame", target: str, after: Path) -> "Change":
 def _print(result: "RootCauses", change: "Change | None") -> None:
     from lrejax.report import rootcause_wording as wording
     from lrejax.report.page import number
-    from lrejax.report.wording import printable
 
     print(*map(printable, wording.verdict(result)), "", sep="\n")
     rows = [
-        (printable(c.feature), number(c.importance, 3), wording.trend(c.trend), f"{c.stability:.0%}")
+        (c.feature, number(c.importance, 3), wording.trend(c.trend), f"{c.stability:.0%}")
         for c in result.causes
     ]
     if not result.supported:
@@ -85,7 +84,7 @@ def command(
         str | None, typer.Option(metavar="COLUMN", help="Average the rows that share it.")
     ] = None,
     after: Annotated[Path | None, typer.Option(metavar="TABLE", help="Engines built after a change.")] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write everything as HTML.")] = None,
+    report: ReportOption = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
     as_json: JsonOption = False,
 ) -> None:
@@ -101,7 +100,6 @@ def command(
         raise InputError("--engine fills in a knowledge graph, so it needs --knowledge.")
     keep_compilations()
     from lrejax.report import rootcause_wording as wording
-    from lrejax.report.wording import printable
     from lrejax.rootcause.analysis import find_root_causes
     from lrejax.rootcause.checkpoint import fingerprint
     from lrejax.rootcause.fleet import read_fleet
@@ -128,7 +126,7 @@ def command(
             progress=progress,
         )
     for line in wording.notes(result):
-        note(printable(line))
+        note(line)
     if as_json:
         print_json(result.to_json() | ({"change": change.to_json()} if change else {}))
     else:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lrejax.cli.destinations import guard_outputs
-from lrejax.cli.options import open_engine
+from lrejax.cli.options import EngineArgument, open_engine
 from lrejax.cli.output import JsonOption, note, print_json, print_table, progress_bar
 from lrejax.errors import InputError
 
@@ -40,7 +40,7 @@ def _print(indices: "Sobol") -> None:
 
 
 def command(
-    engine: Annotated[str, typer.Argument(help="A built-in engine, or an engine file.")],
+    engine: EngineArgument,
     vary: Annotated[
         list[str] | None,
         typer.Option(

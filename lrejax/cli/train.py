@@ -8,7 +8,7 @@ import typer
 from lrejax.cli.destinations import guard_outputs
 from lrejax.cli.logs import ChannelsOption, IgnoreOption, WindowOption, parse_window
 from lrejax.cli.options import pairs
-from lrejax.cli.output import JsonOption, note, print_json, print_table, progress_bar
+from lrejax.cli.output import JsonOption, ReportOption, note, print_json, print_table, progress_bar
 from lrejax.units import to_si
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def command(
             help="signature, attention-bilstm, cnn, cnn-svm, cnn-lstm, irvssm, dssm, dssm-a or dssm-nl.",
         ),
     ] = "signature",
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="An HTML report to write.")] = None,
+    report: ReportOption = None,
     seed: Annotated[int, typer.Option(metavar="S")] = 0,
     epochs: Annotated[int | None, typer.Option(metavar="N", help="A network's most epochs; 80.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="A network's; 0.005.")] = None,

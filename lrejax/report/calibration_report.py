@@ -12,6 +12,7 @@ from lrejax.inference.cases import Case
 from lrejax.report.figures import COLOURS
 from lrejax.report.page import Badge, Number, Page
 from lrejax.report.strips import Strips
+from lrejax.report.wording import percent
 from lrejax.simulation.inputs import gauge_zero
 from lrejax.storage import PathLike
 from lrejax.telemetry.signals import stretches
@@ -34,7 +35,7 @@ def with_error(estimate: Estimate) -> tuple[str, str, str]:
 
 
 def _percent(share: float, digits: int = 1) -> Number:
-    return Number(f"{share:.{digits}%}" if np.isfinite(share) else "–")
+    return Number(percent(share, digits))
 
 
 def write_calibration_report(calibration: Calibration, path: PathLike) -> None:
@@ -131,15 +132,7 @@ def _channels(page: Page, calibration: Calibration) -> None:
     if calibration.residuals:
         page.section("The errors that the intervals allow for")
         page.table(
-            (
-                "Model output",
-                "Noise",
-                "Wander",
-                "Bias of one log",
-                "In transients",
-                "Unit",
-                "Wander lasts [s]",
-            ),
+            ("Model output", "Noise", "AR(1)", "Bias of one log", "In transients", "Unit", "AR(1) τ [s]"),
             (
                 (r.path, r.noise, r.wander, r.bias, r.transient, r.unit, r.correlation_time or None)
                 for r in calibration.residuals

@@ -9,7 +9,7 @@ from lrejax.report.campaign_trends import add_trends
 from lrejax.report.check_report import MOST_PLOTTED, add_check
 from lrejax.report.compare_report import POINTS, add_overlays
 from lrejax.report.page import Badge, Page
-from lrejax.report.wording import VERDICTS, figure, words
+from lrejax.report.wording import VERDICTS, figure, words, worst_verdict
 from lrejax.review.comparison import firings_of
 from lrejax.storage import PathLike
 from lrejax.telemetry.recording import counted
@@ -88,10 +88,7 @@ def basis(campaign: Campaign) -> list[str]:
 
 
 def _overview(page: Page, campaign: Campaign) -> None:
-    verdicts = {test.verdict for test in campaign.tests}
-    headline, tone = VERDICTS[
-        next(v for v in ("anomalous", "not_reviewed", "nominal", "no_firing") if v in verdicts)
-    ]
+    headline, tone = worst_verdict({test.verdict for test in campaign.tests})
     page.verdict(headline, tally(campaign), tone)
     rows = []
     for place, test in enumerate(campaign.tests):
@@ -138,7 +135,7 @@ def write_campaign_report(
     campaign: Campaign, path: PathLike, references: Mapping[str, str] | None = None
 ) -> None:
     """Writes one offline HTML file. `references` adds the engine's file and the map, with their SHA-256."""
-    model = f", against the model of {campaign.engine.name}" if campaign.engine else ""
+    model = f", against the model “{campaign.engine.name}”" if campaign.engine else ""
     page = Page(f"Campaign {campaign.name}", counted(len(campaign.tests), "test") + model)
     _overview(page, campaign)
     add_trends(page, campaign)

@@ -7,8 +7,9 @@ import numpy as np
 
 from lrejax.campaign import Campaign, CampaignTest
 from lrejax.campaign.trends import Trend
-from lrejax.report.figures import COLOURS, SEVERITY_COLOURS
-from lrejax.report.page import Number, Page, number
+from lrejax.report.figures import COLOURS, SEVERITY_COLOURS, label
+from lrejax.report.page import Page
+from lrejax.report.wording import titled
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -41,7 +42,7 @@ _MARKERS = {
 def _shown(trend: Trend) -> tuple[str, float]:
     unit, factor = _SHOWN_AS.get(trend.unit, (trend.unit, 1.0))
     origin = {"flow": ", from the flow", "model": ", fitted"}.get(trend.source, "")
-    return trend.name + origin + f" [{unit}]" * bool(unit), factor
+    return titled(trend.name + origin, unit), factor
 
 
 def _group(test: CampaignTest) -> str:
@@ -94,8 +95,7 @@ def _chart(campaign: Campaign, trends: Sequence[Trend]) -> "go.Figure":
         least = [middle * (1 - LEAST_RANGE), middle * (1 + LEAST_RANGE)]
         layout[f"yaxis{suffix}"] = {"autorangeoptions": {"include": least}}
         at = {"x": 0, "y": 1, "xref": f"x{suffix} domain", "yref": f"y{suffix} domain"}
-        style = {"showarrow": False, "xanchor": "left", "yanchor": "bottom", "font": {"weight": 600}}
-        layout["annotations"].append({"text": title, **at, **style})
+        layout["annotations"].append(label(title, **at))
         for trace in _points(campaign, trend):
             is_first = all(trace["name"] != other["name"] for other in traces)
             traces.append(trace | {"showlegend": is_first, "xaxis": f"x{suffix}", "yaxis": f"y{suffix}"})
@@ -118,6 +118,5 @@ def add_trends(page: Page, campaign: Campaign) -> None:
         rows = []
         for trend in figures:
             title, factor = _shown(trend)
-            cells = (Number(number(factor * trend.values.get(name, float("nan")))) for name in names)
-            rows.append((title, *cells))
+            rows.append((title, *(factor * trend.values.get(name, np.nan) for name in names)))
         page.table(("Figure", *names), rows)

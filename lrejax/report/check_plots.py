@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from lrejax.detection.results import Band, Detection
 from lrejax.report.figures import SEVERITY_COLOURS
 from lrejax.report.strips import Strips
-from lrejax.report.wording import words
+from lrejax.report.wording import titled, words
 from lrejax.review.check import Check
 from lrejax.telemetry import roles
 from lrejax.telemetry.run import Channel
@@ -20,10 +20,6 @@ from lrejax.telemetry.trace import amount, between, extent
 MOST_MARKED = 12
 MOST_SCORED = 16
 FEWEST_FOR_SPECTRUM = 100
-
-
-def title_of(channel: Channel) -> str:
-    return f"{channel.name} [{channel.unit}]" if channel.unit else channel.name
 
 
 def time_title(check: Check) -> str:
@@ -38,6 +34,8 @@ def by_interest(check: Check) -> list[str]:
     burning += [name for doubt in check.doubts for name in doubt.candidates]
     burning += [pulse.source.name for pulse in check.activity.pulses]
     cast = [channel.name for role in roles.ROLES for channel in check.run.with_role(role)]
+    if check.kind == "cold_flow":
+        burning = [channel.name for channel in roles.channels_with(check.run, *roles.FLOWS)] + burning
     ordered = dict.fromkeys([*leading[:2], *burning, *leading, *named, *cast, *check.run.channels])
     return [name for name in ordered if name in check.run.channels]
 
@@ -122,11 +120,13 @@ def traces(
     """
     detection = check.detection
     bands, scored = detection.bands if detection else {}, detection if headline else None
-    rows = [(title_of(check.run[name]), check.run[name], bands.get(name)) for name in names]
+    rows = [(titled(name, check.run[name].unit), check.run[name], bands.get(name)) for name in names]
     for name in differences:
         band, channel = bands[name], replace(check.run[name], redline=(-np.inf, np.inf))
         centred = Band(band.time, band.low - band.centre, 0 * band.centre, band.high - band.centre)
-        rows.append((f"{title_of(channel)}, less the good runs", _less_good_runs(channel, band), centred))
+        rows.append(
+            (f"{titled(name, channel.unit)}, less the good runs", _less_good_runs(channel, band), centred)
+        )
     titles = [title for title, _, _ in rows] + ["Score (alarm above 1)"] * bool(scored)
     height = 185 if headline and len(titles) < 4 else 150
     strips = Strips(titles, time_title(check), height, points, _focus(check))

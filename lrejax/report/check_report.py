@@ -17,6 +17,7 @@ from lrejax.report.wording import (
     remedies,
     when,
     words,
+    worst_verdict,
 )
 from lrejax.review import FIGURE_TITLES, Burn
 from lrejax.review.check import Check
@@ -35,16 +36,16 @@ MOST_PLOTTED = 40
 _HEADLINE_FIGURES = ("duration", "chamber_pressure", "thrust", "total_impulse", "specific_impulse")
 
 
-def _findings(page: Page, findings: Iterable[Finding], run: Run) -> None:
-    timed = run.timed
-    header = ("Severity", "Kind", "Time [s]" if timed else "Sample", "What was seen")
-    page.table(
-        header,
-        [
-            (badge(f), Badge(words(f.kind), "bare"), Number(when(f, timed)), described(f, run))
-            for f in findings
-        ],
-    )
+def _findings(page: Page, findings: Sequence[Finding], run: Run, none: str = "None.") -> None:
+    rows = [
+        (badge(f), Badge(words(f.kind), "bare"), Number(when(f, run.timed)), described(f, run))
+        for f in findings
+    ]
+    header = ("Severity", "Kind", "Time [s]" if run.timed else "Sample", "What was seen")
+    if rows:
+        page.table(header, rows)
+    else:
+        page.text(none, muted=True)
 
 
 def _verdict(page: Page, check: Check, points: int) -> None:
@@ -166,19 +167,13 @@ def add_check(page: Page, check: Check, share: float = 1.0) -> None:
     points = min(MOST_PER_LINE, room // (min(len(check.run.channels), most) + extra))
     _verdict(page, check, points)
     page.section("Data quality")
-    if check.quality:
-        _findings(page, check.quality, check.run)
-    else:
-        page.text("Nothing is wrong with the data.", muted=True)
+    _findings(page, check.quality, check.run, "Nothing is wrong with the data.")
     _timeline(page, check)
     if check.burns:
         _performance(page, check.burns[:MOST_BURNS])
         _steady(page, check)
     page.section("Findings")
-    if check.findings:
-        _findings(page, check.findings, check.run)
-    else:
-        page.text("None.", muted=True)
+    _findings(page, check.findings, check.run)
     for note in check.notes:
         page.text(note, muted=True)
     if points and check.detection:
@@ -196,8 +191,7 @@ def add_check(page: Page, check: Check, share: float = 1.0) -> None:
 
 def _overview(page: Page, checks: Sequence[Check], unread: Mapping[str, str]) -> None:
     counts = Counter[str](check.verdict for check in checks) + Counter(not_reviewed=len(unread))
-    worst = next(v for v in ("anomalous", "not_reviewed", "nominal", "no_firing") if v in counts)
-    headline, tone = VERDICTS[worst]
+    headline, tone = worst_verdict(counts)
     page.verdict(headline, ", ".join(f"{count} {words(verdict)}" for verdict, count in counts.items()), tone)
     rows = [(Badge(*VERDICTS[c.verdict], index), c.run.name, c.summary) for index, c in enumerate(checks)]
     rows += [(Badge(*VERDICTS["not_reviewed"]), name, why) for name, why in unread.items()]
@@ -225,9 +219,8 @@ def write_check_report(
     else:
         page = Page(f"Review of {len(checks) + len(unread or {})} logs")
         _overview(page, checks, unread or {})
-        plotted = sorted(checks, key=lambda check: check.verdict not in ("anomalous", "not_reviewed"))[
-            :MOST_PLOTTED
-        ]
+        by_interest = sorted(checks, key=lambda check: check.verdict not in ("anomalous", "not_reviewed"))
+        plotted = by_interest[:MOST_PLOTTED]
         for check in checks:
             page.chapter(check.run.name)
             add_check(page, check, 0.7 / len(plotted) if check in plotted else 0.0)

@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from lrejax.classification import Classification, Trial
 from lrejax.report.figures import COLOURS
 from lrejax.report.strips import Strips
+from lrejax.report.wording import titled
 from lrejax.telemetry.run import Run
 
 _MOST_SIGNALS, _MOST_CURVES = 5, 6
@@ -102,7 +103,7 @@ def over_time(result: Classification) -> go.Figure:
 
 def signals(result: Classification, run: Run) -> go.Figure:
     channels = [run[name] for name in result.channels[:_MOST_SIGNALS]]
-    strips = Strips([f"{c.name} [{c.unit}]" if c.unit else c.name for c in channels], points=1500)
+    strips = Strips([titled(c.name, c.unit) for c in channels], points=1500)
     for row, channel in enumerate(channels):
         band = result.bands[channel.name]
         strips.band(row, band.time, band.low, band.high, "Typical runs, ±3σ")

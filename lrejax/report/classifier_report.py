@@ -7,6 +7,7 @@ import numpy as np
 from lrejax.classification import Classification, Classifier, Trial
 from lrejax.report import classifier_plots as plots
 from lrejax.report.page import Number, Page
+from lrejax.report.wording import percent
 from lrejax.storage import PathLike
 from lrejax.telemetry.hypothesis import NONE, UNKNOWN
 from lrejax.telemetry.run import Run
@@ -14,16 +15,12 @@ from lrejax.telemetry.run import Run
 _MOST_HYPOTHESES, _MOST_EXAMPLES = 6, 8
 
 
-def _percent(share: float) -> str:
-    return f"{share:.1%}" if np.isfinite(share) else "–"
-
-
 def write_classification_report(result: Classification, run: Run, path: PathLike) -> None:
     """`result` is what `Classifier.diagnose` gave for `run`."""
     page = Page(f"Diagnosis of {run.name}", f"By the {result.classifier} classifier")
     best = result.hypotheses[0]
     headline = {NONE: "No fault", UNKNOWN: "Unlike anything in training"}.get(best.fault, best.fault)
-    detail = "" if best.fault == UNKNOWN else f"Probability {_percent(best.probability)}. "
+    detail = "" if best.fault == UNKNOWN else f"Probability {percent(best.probability)}. "
     if best.fault != NONE:
         detail += f"The channels that depart most are {', '.join(result.channels[:3])}."
     page.verdict(
@@ -33,7 +30,7 @@ def write_classification_report(result: Classification, run: Run, path: PathLike
         page.text(note, muted=True)
     page.table(
         ("Fault", "Kind", "Probability"),
-        ((h.fault, h.kind, Number(_percent(h.probability))) for h in result.hypotheses[:_MOST_HYPOTHESES]),
+        ((h.fault, h.kind, Number(percent(h.probability))) for h in result.hypotheses[:_MOST_HYPOTHESES]),
     )
     page.section("Why")
     _explain(page, result, run)
@@ -64,9 +61,9 @@ def write_training_report(
     page = Page(f"The {classifier.name} classifier", f"Learnt from {sum(classifier.counts)} runs")
     if trial.runs:
         page.verdict(
-            f"{_percent(trial.accuracy)} of {trial.runs} {source} runs get the right class",
+            f"{percent(trial.accuracy)} of {trial.runs} {source} runs get the right class",
             f"Called unknown: {trial.unknown.sum()}. "
-            f"The probabilities are off by {_percent(trial.calibration_error)} on average."
+            f"The probabilities are off by {percent(trial.calibration_error)} on average."
             + ("" if test else " These runs also chose its settings, so new ones may do a little worse."),
             "good" if trial.accuracy >= 0.9 else "warn",
         )
@@ -102,7 +99,7 @@ def _rows(classifier: Classifier, trial: Trial) -> list[Sequence[object]]:
     counts = dict(zip(classifier.classes, classifier.counts, strict=True))
     tried, right = trial.confusion.sum(axis=1), np.diagonal(trial.confusion)
     return [
-        (name, counts.get(name, 0), runs, Number(_percent(hits / runs if runs else np.nan)), unknown)
+        (name, counts.get(name, 0), runs, Number(percent(hits / runs if runs else np.nan)), unknown)
         for name, runs, hits, unknown in zip(trial.classes, tried, right, trial.unknown, strict=True)
     ]
 

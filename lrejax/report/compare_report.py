@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lrejax.report.figures import COLOURS
 from lrejax.report.page import Badge, Number, Page
 from lrejax.report.strips import Strips
-from lrejax.report.wording import badge, moment, words
+from lrejax.report.wording import badge, moment, titled, words
 from lrejax.review.comparison import Firing, by_measure, performance_table
 from lrejax.storage import PathLike
 from lrejax.telemetry import roles
@@ -29,8 +29,7 @@ def _overlays(firings: Sequence[Firing]) -> list[Overlay]:
     overlays: list[Overlay] = []
     for (_, title), members in sorted(matched.items(), key=lambda item: item[0][0]):
         for shared, places in by_measure([firings[index].run.measure(c.name) for index, c in members]):
-            heading = f"{title} [{shared.unit}]" if shared.unit else title
-            overlays.append((heading, shared, [members[place] for place in places]))
+            overlays.append((titled(title, shared.unit), shared, [members[place] for place in places]))
     return overlays
 
 

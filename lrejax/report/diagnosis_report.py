@@ -9,6 +9,7 @@ from lrejax.report.figures import COLOURS
 from lrejax.report.page import Page, Tone
 from lrejax.report.schematic import schematic
 from lrejax.report.strips import Strips
+from lrejax.report.wording import size_unit, titled
 from lrejax.simulation.inputs import gauge_zero
 from lrejax.storage import PathLike
 from lrejax.telemetry.hypothesis import Hypothesis
@@ -22,7 +23,7 @@ _TONES: dict[str, Tone] = {"none": "good", "unknown": "warn", "sensor": "warn", 
 def _size(hypothesis: Hypothesis) -> str:
     if hypothesis.size is None or hypothesis.size_interval is None:
         return ""
-    scale, unit = (1000, " ms") if hypothesis.fault.endswith((".late", ".late_ignition")) else (100, "%")
+    scale, unit = size_unit(hypothesis.fault)
     size, low, high = (f"{scale * x:.3g}" for x in (hypothesis.size, *hypothesis.size_interval))
     return f"{size}{unit}" + f" ({low} to {high})" * (low != high)
 
@@ -30,10 +31,9 @@ def _size(hypothesis: Hypothesis) -> str:
 def _onset(hypothesis: Hypothesis) -> str:
     if hypothesis.onset is None:
         return "before the log" if hypothesis.size is not None else ""
-    within = f" ± {np.ptp(hypothesis.onset_interval) / 2:.2g}" if hypothesis.onset_interval else ""
-    return f"{hypothesis.onset:.2f}{within} s" + (
-        f", over {hypothesis.ramp:.2g} s" if hypothesis.ramp else ""
-    )
+    within = f" ± {max(np.ptp(hypothesis.onset_interval) / 2, 0.01):.2f}" if hypothesis.onset_interval else ""
+    ramp = f", over {hypothesis.ramp:.2g} s" if hypothesis.ramp else ""
+    return f"{hypothesis.onset:.2f}{within} s{ramp}"
 
 
 def headline(hypothesis: Hypothesis) -> str:
@@ -73,10 +73,7 @@ def _suspect_parts(diagnosis: Diagnosis) -> list[str]:
 def _strips(diagnosis: Diagnosis, overlays: Sequence[Overlay]) -> Strips:
     engine, best = diagnosis.engine, diagnosis.hypotheses[0]
     units = [diagnosis.run[overlay.channel].unit or engine.unit(overlay.path) for overlay in overlays]
-    strips = Strips(
-        [f"{o.channel} [{unit}]" if unit else o.channel for o, unit in zip(overlays, units, strict=True)],
-        points=1500,
-    )
+    strips = Strips([titled(o.channel, unit) for o, unit in zip(overlays, units, strict=True)], points=1500)
     for row, (overlay, unit) in enumerate(zip(overlays, units, strict=True)):
         channel = diagnosis.run.window(*overlay.time[[0, -1]])[overlay.channel]
         zero = gauge_zero(engine, overlay.path, channel)
@@ -115,7 +112,7 @@ def add_diagnosis(page: Page, diagnosis: Diagnosis) -> None:
 
 
 def write_diagnosis_report(diagnosis: Diagnosis, path: PathLike) -> None:
-    page = Page(diagnosis.run.name, f"Diagnosis by the model of {diagnosis.engine.name}")
+    page = Page(diagnosis.run.name, f"Diagnosis by the model “{diagnosis.engine.name}”")
     add_diagnosis(page, diagnosis)
     page.inputs(diagnosis.run.sources)
     page.write(path)

@@ -35,6 +35,12 @@ _LOOK = {
 _MARKUP = ("hovertemplate", "texttemplate")
 
 
+def label(text: str, **place: Any) -> dict[str, Any]:
+    """An annotation in bold, above and to the right of its place."""
+    style = {"showarrow": False, "xanchor": "left", "yanchor": "bottom", "font": {"weight": 600}}
+    return {"text": text, **style, **place}
+
+
 def _as_text(item: Any) -> Any:
     """plotly reads tags in every label, so each string is escaped."""
     if isinstance(item, str):

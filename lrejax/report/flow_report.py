@@ -8,6 +8,7 @@ from lrejax.campaign.flow import FlowAreas, Measurement, Restriction
 from lrejax.report.figures import COLOURS
 from lrejax.report.page import Number, Page, number
 from lrejax.report.strips import Strips
+from lrejax.report.wording import listed
 from lrejax.storage import PathLike
 from lrejax.telemetry.signals import stretches
 
@@ -49,8 +50,7 @@ def remarks(areas: FlowAreas) -> Iterator[str]:
     for omission in areas.skipped:
         logs.setdefault((omission.name, omission.reason), []).append(omission.log)
     for (name, reason), names in logs.items():
-        where = ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} more logs"
-        yield f"No area from {'' if name == 'log' else f'the {name} in '}{where}: {reason}"
+        yield f"No area from {'' if name == 'log' else f'the {name} in '}{listed(names, 3)}: {reason}"
     yield from areas.notes
 
 
@@ -71,13 +71,8 @@ def add_traces(page: Page, measurements: Sequence[Measurement]) -> None:
         for each, colour in zip(shown, np.resize(COLOURS, len(shown)), strict=True):
             trace = each.trace
             strips.line(1, trace.time, trace.pressure_drop / 1e5, each.name, colour)
-            strips.line(
-                2,
-                trace.time,
-                1e6 * np.where(trace.area < 2 * each.area, trace.area, np.nan),
-                each.name,
-                colour,
-            )
+            areas = np.where(trace.area < 2 * each.area, trace.area, np.nan)
+            strips.line(2, trace.time, 1e6 * areas, each.name, colour)
             strips.limit(2, 1e6 * each.area, colour)
         for start, end in stretches(shown[-1].trace.used)[:20]:
             for row in range(3):

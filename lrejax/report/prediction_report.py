@@ -12,6 +12,7 @@ from lrejax.report.figures import COLOURS, SEVERITY_COLOURS
 from lrejax.report.page import Badge, Number, Page, Tone, number
 from lrejax.report.schematic import schematic
 from lrejax.report.strips import Strips
+from lrejax.report.wording import titled
 from lrejax.storage import PathLike
 from lrejax.units import convert
 
@@ -64,7 +65,7 @@ def _verdict(prediction: Prediction) -> tuple[str, str, Tone]:
 
 def _strips(prediction: Prediction) -> Strips:
     time, outputs = prediction.time, prediction.outputs
-    titles = [path + f" [{shown_unit(x.unit)}]" * bool(x.unit) for path, x in outputs.items()]
+    titles = [titled(path, shown_unit(x.unit)) for path, x in outputs.items()]
     strips, red = Strips(titles, points=1500), SEVERITY_COLOURS["critical"]
     for row, (path, trace) in enumerate(outputs.items()):
         scale = convert(1.0, trace.unit, shown_unit(trace.unit))

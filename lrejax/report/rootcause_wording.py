@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from lrejax.report.page import number
+from lrejax.report.wording import listed
 from lrejax.rootcause.columns import COPY
 from lrejax.rootcause.verdict import SIGNIFICANCE
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from lrejax.rootcause.analysis import RootCauses
     from lrejax.rootcause.change import Change
 
-_MOST_NAMED, _CLEAR_TREND = 6, 0.7
+_CLEAR_TREND = 0.7
 
 
 def _p(value: float) -> str:
@@ -32,7 +33,7 @@ def verdict(result: "RootCauses") -> tuple[str, str]:
     if shared := " and with ".join(test.confounders):
         figures += f" The test allows for {target} varying with {shared}."
     if copies := [name for name, reason in result.fleet.left_out.items() if reason == COPY]:
-        figures += f" Left out as a copy of {target}: {_listed(copies)}."
+        figures += f" Left out as a copy of {target}: {listed(copies)}."
     if result.supported:
         return f"Supported: {target} depends most on {result.selected[0]}.", figures
     if test.overall_p_value < SIGNIFICANCE:
@@ -44,20 +45,15 @@ def trend(value: float) -> str:
     return "raises it" if value > _CLEAR_TREND else "lowers it" if value < -_CLEAR_TREND else "either way"
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
-
-
 def notes(result: "RootCauses") -> list[str]:
     """What was done to the table before the search."""
     fleet, by_reason = result.fleet, dict[str, list[str]]()
     for name, reason in fleet.left_out.items():
         by_reason.setdefault(reason, []).append(name)
-    lines = [f"Columns left out ({reason}): {_listed(names)}." for reason, names in by_reason.items()]
+    lines = [f"Columns left out ({reason}): {listed(names)}." for reason, names in by_reason.items()]
     if result.confounded:
         lines.append(
-            f"Not searched, as they only share the target's batches or drift: {_listed(result.confounded)}."
+            f"Not searched, as they only share the target's batches or drift: {listed(result.confounded)}."
         )
     if not result.relative:
         lines.append(f"'{fleet.target}' nears or crosses zero, so errors are in its unit and not in percent.")
@@ -65,7 +61,7 @@ def notes(result: "RootCauses") -> list[str]:
         name for name, score in zip(fleet.features, result.problem.knowledge, strict=True) if not score
     ]
     if result.knowledge and unscored:
-        lines.append(f"The graph has no path to '{fleet.target}' from: {_listed(unscored)}.")
+        lines.append(f"The graph has no path to '{fleet.target}' from: {listed(unscored)}.")
     return [*lines, *fleet.notes]
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrejax.report.figures import COLOURS, decimate
+from lrejax.report.figures import COLOURS, decimate, label
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -52,21 +52,9 @@ class Strips:
         }
         for row, title in enumerate(titles):
             top, bottom = 1 - (row * height + TITLE_HEIGHT) / total, 1 - (row + 1) / len(titles)
-            self._layout[self._axis(row).replace("y", "yaxis")] = {
-                "domain": [max(bottom, 0), top],
-                "nticks": 5,
-            }
-            place = {
-                "x": 0,
-                "y": top,
-                "xref": "paper",
-                "yref": "paper",
-                "xanchor": "left",
-                "yanchor": "bottom",
-            }
-            self._layout["annotations"].append(
-                {"text": title, "showarrow": False, "font": {"weight": 600}, **place}
-            )
+            axis = {"domain": [max(bottom, 0), top], "nticks": 5}
+            self._layout[self._axis(row).replace("y", "yaxis")] = axis
+            self._layout["annotations"].append(label(title, x=0, y=top, xref="paper", yref="paper"))
 
     @staticmethod
     def _axis(row: int) -> str:
@@ -95,33 +83,17 @@ class Strips:
             row, *outline, name, fill="toself", fillcolor="rgba(27,138,90,0.2)", line=edge, hoverinfo="skip"
         )
 
+    def _upright(self, row: int, start: float, end: float, **style: Any) -> None:
+        height = {"y0": 0, "y1": 1, "yref": f"{self._axis(row)} domain"}
+        self._layout["shapes"].append({"x0": start, "x1": end, "layer": "below", **height, **style})
+
     def shade(self, row: int, start: float, end: float, colour: str) -> None:
         """Marks a stretch of time. The edges show however short it is."""
-        place = {
-            "x0": start,
-            "x1": end,
-            "y0": 0,
-            "y1": 1,
-            "yref": f"{self._axis(row)} domain",
-            "layer": "below",
-        }
-        self._layout["shapes"].append(
-            {"type": "rect", "fillcolor": colour, "opacity": 0.07, "line": {"width": 0}, **place}
-        )
+        self._upright(row, start, end, type="rect", fillcolor=colour, opacity=0.07, line={"width": 0})
         self.mark(row, start, colour, "solid")
 
     def mark(self, row: int, time: float, colour: str = "#7b8a9a", dash: str = "dot") -> None:
-        place = {
-            "x0": time,
-            "x1": time,
-            "y0": 0,
-            "y1": 1,
-            "yref": f"{self._axis(row)} domain",
-            "layer": "below",
-        }
-        self._layout["shapes"].append(
-            {"type": "line", "line": {"color": colour, "width": 1, "dash": dash}, **place}
-        )
+        self._upright(row, time, time, type="line", line={"color": colour, "width": 1, "dash": dash})
 
     def limit(self, row: int, value: float, colour: str) -> None:
         place = {"x0": 0, "x1": 1, "xref": "paper", "y0": value, "y1": value, "yref": self._axis(row)}
@@ -131,17 +103,9 @@ class Strips:
 
     def tag(self, row: int, time: float, text: str, colour: str, rank: int = 0) -> None:
         """A short label beside a time, `rank` lines up from the foot of the strip."""
-        place = {
-            "x": time,
-            "y": 0,
-            "yref": f"{self._axis(row)} domain",
-            "xanchor": "left",
-            "yanchor": "bottom",
-        }
+        place = {"x": time, "y": 0, "yref": f"{self._axis(row)} domain", "yshift": 15 * rank, "xshift": 2}
         style = {"font": {"color": colour, "size": 11, "weight": 600}, "bgcolor": "rgba(255,255,255,0.8)"}
-        self._layout["annotations"].append(
-            {"text": text, "showarrow": False, "yshift": 15 * rank, "xshift": 2, **style, **place}
-        )
+        self._layout["annotations"].append(label(text, **place, **style))
 
     def logarithmic(self, row: int) -> None:
         self._layout[self._axis(row).replace("y", "yaxis")] |= {"type": "log", "dtick": 1}

@@ -1,16 +1,26 @@
 """Findings, times and figures in words, the same in a report and in the terminal."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Collection, Iterable, Sequence
 
 from lrejax.report.page import Badge, Tone, number
 from lrejax.telemetry.finding import Finding, Skipped
 from lrejax.telemetry.run import Doubt, Run
 
+# The worst comes first.
 VERDICTS: dict[str, tuple[str, Tone]] = {
-    "nominal": ("Nominal", "good"),
     "anomalous": ("Anomalous", "bad"),
-    "no_firing": ("No firing", "plain"),
     "not_reviewed": ("Not reviewed", "warn"),
+    "nominal": ("Nominal", "good"),
+    "no_firing": ("No firing", "plain"),
+}
+# The failure modes whose size is no share.
+_SIZE_UNITS = {
+    "late": (1000, " ms"),
+    "late_ignition": (1000, " ms"),
+    "leak": (1, " mm²"),
+    "ullage_leak": (1, " mm²"),
+    "off_center": (1000, " mrad"),
 }
 _TONES: dict[str, Tone] = {"critical": "bad", "warning": "warn", "info": "plain"}
 
@@ -19,9 +29,25 @@ def words(name: str) -> str:
     return {"cstar": "c*"}.get(name, name.replace("_", " "))
 
 
-def printable(text: str) -> str:
-    """Text from a log, without the control characters that would drive a terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)
+def listed(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+
+
+def titled(name: str, unit: str | None) -> str:
+    return f"{name} [{unit}]" if unit else name
+
+
+def percent(share: float, digits: int = 1) -> str:
+    return f"{share:.{digits}%}" if math.isfinite(share) else "–"
+
+
+def size_unit(fault: str) -> tuple[float, str]:
+    """The factor and the unit with which a fault's size is shown."""
+    return _SIZE_UNITS.get(fault.rpartition(".")[2], (100, "%"))
+
+
+def worst_verdict(verdicts: Collection[str]) -> tuple[str, Tone]:
+    return next(shown for verdict, shown in VERDICTS.items() if verdict in verdicts)
 
 
 def badge(finding: Finding) -> Badge:
@@ -53,18 +79,10 @@ def when(finding: Finding, timed: bool = True) -> str:
     return start if finding.end is None or start == end else f"{start} to {end}"
 
 
-def _where(finding: Finding, run: Run) -> str:
-    """The channels of a finding, or nothing if it is about the whole log."""
-    if len(finding.channels) == len(run.channels) > 1:
-        return ""
-    more = f" and {len(finding.channels) - 6} more" if len(finding.channels) > 6 else ""
-    return ", ".join(finding.channels[:6]) + more
-
-
 def described(finding: Finding, run: Run) -> str:
-    """The message, after the names of its channels unless it gives them itself."""
+    """The message, after the names of its channels unless it gives them itself or is about the whole log."""
     is_named = any(finding.message.startswith(f"{name} ") for name in finding.channels)
-    names = "" if is_named else _where(finding, run)
+    names = "" if is_named or len(finding.channels) == len(run.channels) > 1 else listed(finding.channels)
     return f"{names}: {finding.message}" if names else finding.message
 
 

@@ -6,8 +6,10 @@ import plotly.graph_objects as go
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lrejax.report.diagnosis_report import headline
 from lrejax.report.figures import decimate
 from lrejax.report.page import Badge, Page
+from lrejax.telemetry.hypothesis import Hypothesis
 
 MARKUP = '</script><img src="x.png"><b>p&lt;</b>{{ 6 * 7 }}'
 
@@ -69,3 +71,12 @@ def test_a_gap_breaks_the_line():
     kept_time, kept = decimate(time, np.where((time > 3000) & (time < 5000), np.nan, 1.0), 200)
     (hole,) = np.flatnonzero(np.isnan(kept))
     assert (kept_time[hole - 1], kept_time[hole + 1]) == (3000, 5000)
+
+
+def test_a_faults_size_is_shown_in_its_own_unit():
+    def shown(fault, size):
+        return headline(Hypothesis(fault, "hardware", 1.0, size, (size, size), 2.0, (1.997, 2.003)))
+
+    assert shown("tank.ullage_leak", 0.5) == "tank.ullage_leak, 0.5 mm², from 2.00 ± 0.01 s"
+    assert shown("valve.late", 0.05).startswith("valve.late, 50 ms,")
+    assert shown("ox_leak.opens", 0.05).startswith("ox_leak.opens, 5%,")
