@@ -66,6 +66,7 @@ PAGES = {
         *(f"benchmarks/leaderboard.py {name}" for name in ("oxygen_feed:leaks", "rl10:mainstage")),
         *(f"benchmarks/real_logs.py {name}" for name in ("skab", "marotta", "lam")),
         "benchmarks/skab_groups.py",
+        "benchmarks/small_faults.py",
     ],
     "papers": [
         *(f"benchmarks/papers/{name}.py" for name in ("data_mining", "convex_fusion", "apso_rvm", "irvssm")),

@@ -18,17 +18,21 @@ def work_folder():
 @functools.cache
 def _bench(name, preset):
     """One bench serves every seed and list of faults, so that it compiles once."""
+    from lrejax.engine.definition import Preset
     from lrejax.engine.design import sample_times
     from lrejax.simulation.bench import engine_bench
 
     keep_compilations()
     engine = lrejax.load_engine(name)
-    firing, plan = engine.design.definition.firing, engine.design.definition.presets[preset]
+    firing, plan = (
+        engine.design.definition.firing,
+        engine.design.definition.presets[preset] if preset else Preset(),
+    )
     times = sample_times(plan.duration or firing.duration, plan.rate or firing.rate)
     return engine, plan, engine_bench(engine, times, plan.start, plan.sensors, plan.vary)
 
 
-def firings(name, preset, seed=0, cases=None, runs=None):
+def firings(name, preset=None, seed=0, cases=None, runs=None):
     """As `lrejax simulate NAME --preset PRESET`."""
     from lrejax.simulation.campaign import Campaign
     from lrejax.simulation.dataset import FILE_NAME, write_dataset
