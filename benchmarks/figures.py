@@ -56,13 +56,14 @@ PAGES = {
         for name in ENGINES
     ],
     "rootcause": [
-        *(f"benchmarks/speed.py {x} --quick --json" for x in ("sobol", "shapley", "search", "noise_study")),
+        *(f"benchmarks/speed.py {x} --quick --json" for x in ("sobol", "search", "noise_study")),
+        "benchmarks/speed.py shapley --json",
         "benchmarks/root_causes.py selection --first-seed 200 --count 100 --keep {work}",
         *(f"benchmarks/root_causes.py {case} --keep {{work}}" for case in ("fleets", "noise")),
         *(f"benchmarks/root_causes.py {case}" for case in ("quick", "full")),
     ],
     "detection": ["benchmarks/false_alarms.py"],
-    "leaderboard": [
+    "detectors": [
         *(f"benchmarks/leaderboard.py {name}" for name in ("oxygen_feed:leaks", "rl10:mainstage")),
         *(f"benchmarks/real_logs.py {name}" for name in ("skab", "marotta", "lam")),
         "benchmarks/skab_groups.py",
@@ -71,7 +72,7 @@ PAGES = {
     "papers": [
         *(f"benchmarks/papers/{name}.py" for name in ("data_mining", "convex_fusion", "apso_rvm", "irvssm")),
         "benchmarks/papers/attention_lstm.py training comparison --size full",
-        "benchmarks/speed.py rvm --json",
+        "benchmarks/speed.py rvm --quick --json",
     ],
     "dynamics": [f"benchmarks/dynamics.py {case} pressure_fed" for case in ("loop", "hessian")],
     "classifiers": [
