@@ -1,8 +1,10 @@
-"""Memory and time of `lrejax check` on a large log.
+"""Memory and time of `lrejax check` on a large log, and on many small ones.
 
     python benchmarks/large_log.py [--rows 250000 2000000] [--channels 50] [--format csv] [--report] [--json]
+    python benchmarks/large_log.py --logs 1000 --rows 500 --channels 8
 
-Each size runs the command in a process of its own. The burn fills 90% of the log, which is the costly case.
+Each size runs in a process of its own. The burn fills 90% of the log, which is the costly case. Many logs are
+timed by the command and by a loop over `read` and `check`. Set PYTHONPATH to time another checkout.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time as clock
 from pathlib import Path
 
 import numpy as np
@@ -20,25 +23,31 @@ import pyarrow.parquet
 
 RATE, BLOCK = 10_000.0, 50_000
 FREQUENCY = 730.0
+LOOP = "import lrejax, os\nfor log in os.listdir(): print(lrejax.check(lrejax.read(log)).verdict)"
 
 
-def blocks(rows, channels):
-    generator = np.random.default_rng(0)
-    length = rows / RATE
+def blocks(rows, channels, rate, seed):
+    generator = np.random.default_rng(seed)
+    length = rows / rate
     for first in range(0, rows, BLOCK):
-        time = np.arange(first, min(rows, first + BLOCK)) / RATE
+        time = np.arange(first, min(rows, first + BLOCK)) / rate
         lit = np.clip((time - 0.05 * length) / 0.1, 0, 1) - np.clip((time - 0.95 * length) / 0.1, 0, 1)
-        ringing = 0.06 * np.sin(2 * np.pi * FREQUENCY * time) * (np.abs(time - length / 2) < 0.5)
+        ringing = (
+            0.06
+            * (rate > 2 * FREQUENCY)
+            * np.sin(2 * np.pi * FREQUENCY * time)
+            * (np.abs(time - length / 2) < 0.5)
+        )
         signals = {"chamber_pressure [bar]": 30 * lit * (1 + ringing), "thrust [kN]": 20 * lit}
         signals |= {f"sensor_{index} [V]": index * lit for index in range(len(signals), channels)}
         noisy = {name: np.round(x + generator.normal(0, 0.1, time.size), 4) for name, x in signals.items()}
         yield pyarrow.table({"time [s]": time, **noisy})
 
 
-def write_log(path, rows, channels):
+def write_log(path, rows, channels, rate=RATE, seed=0):
     writer = pyarrow.csv.CSVWriter if path.suffix == ".csv" else pyarrow.parquet.ParquetWriter
-    with writer(path, next(blocks(rows, channels)).schema) as file:
-        for block in blocks(rows, channels):
+    with writer(path, next(blocks(rows, channels, rate, seed)).schema) as file:
+        for block in blocks(rows, channels, rate, seed):
             file.write_table(block)
 
 
@@ -65,17 +74,37 @@ def measure(folder, rows, arguments):
     }
 
 
+def measure_many(folder, rows, arguments):
+    for seed in range(arguments.logs):
+        write_log(folder / f"{seed}.{arguments.format}", rows, arguments.channels, rows / 10, seed)
+    result = {"logs": arguments.logs, "rows": rows}
+    for way, words in {"command": ["-m", "lrejax", "check", "."], "loop": ["-c", LOOP]}.items():
+        start, used = clock.perf_counter(), sum(os.times()[2:4])
+        done = subprocess.run(
+            [sys.executable, *words], cwd=folder, capture_output=True, text=True, check=False
+        )
+        if done.stdout.lower().count("nominal") != arguments.logs:
+            raise SystemExit(f"Not every log is nominal: {done.stdout[:500]}{done.stderr}")
+        result[f"{way}_seconds"] = round(clock.perf_counter() - start, 1)
+        result[f"{way}_cpu_seconds"] = round(sum(os.times()[2:4]) - used, 1)
+    return result
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, nargs="+", default=[250_000, 500_000, 1_000_000, 2_000_000])
     parser.add_argument("--channels", type=int, default=50)
+    parser.add_argument("--logs", type=int, help="time this many logs of 10 s")
     parser.add_argument("--report", action="store_true", help="write the report too")
     parser.add_argument("--format", choices=["csv", "parquet"], default="csv")
     parser.add_argument("--learn-first", metavar="ROWS", help="run a detector too")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        results = [measure(Path(folder), rows, arguments) for rows in arguments.rows]
+        results = [
+            (measure_many if arguments.logs else measure)(Path(folder), rows, arguments)
+            for rows in arguments.rows
+        ]
     if arguments.json:
         print(json.dumps(results, indent=2))
         return

@@ -32,6 +32,9 @@ from lrejax.prediction import Prediction as Prediction
 from lrejax.prediction import predict as predict
 from lrejax.review.check import Check as Check
 from lrejax.review.check import check as check
+from lrejax.review.check import check_logs as check_logs
+from lrejax.review.comparison import Comparison as Comparison
+from lrejax.review.comparison import compare as compare
 from lrejax.rootcause.analysis import find_root_causes as find_root_causes
 from lrejax.rootcause.change import before_and_after as before_and_after
 from lrejax.rootcause.engine_sensitivity import engine_sobol as engine_sobol

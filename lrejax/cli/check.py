@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 _COLOURS = {"nominal": "green", "anomalous": "red", "no_firing": "yellow", "not_reviewed": "magenta"}
 _OPTIONS = {"kind": "--kind hot_fire, or --kind cold_flow", "step": "--throttled, if it was planned"}
-# A process takes as long to start as this many small logs take to review.
-_LOGS_PER_WORKER, _SMALL_BYTES = 100, 20 * 10**6
 
 
 class _Outcome(NamedTuple):
@@ -122,16 +120,6 @@ def _text(result: "Check", briefly: bool, width: int | None) -> str:
     )
 
 
-def _workers(groups: Sequence[Sequence[Path]]) -> int:
-    """Many small logs are shared among the cores. Large ones take their turns, to spare memory."""
-    files = [path for group in groups for path in group if path.is_file()]
-    if len(groups) < 2 * _LOGS_PER_WORKER or any(path.stat().st_size > _SMALL_BYTES for path in files):
-        return 1
-    import joblib
-
-    return int(min(joblib.cpu_count(), len(groups) // _LOGS_PER_WORKER))
-
-
 def _write_scores(results: Sequence["Check"], path: Path) -> None:
     """`time,score,alarm`, and a fourth column, `log`, where there are several."""
     import pandas as pd
@@ -192,7 +180,7 @@ def command(
     Exits with 1 if one is anomalous, and with 2 if one could not be reviewed.
     """
     from lrejax.review.check import check, unreadable
-    from lrejax.telemetry.reading import group_logs, run_name
+    from lrejax.telemetry.reading import group_logs, map_logs, run_name
 
     references = sum(map(bool, (good, model, learn_first)))
     if references > 1:
@@ -218,12 +206,7 @@ def command(
         text = "" if as_json else _text(result, is_many and not join, width)
         return _Outcome(result.to_json(), text, result.notes, result if scores or report else None)
 
-    outcomes: Iterable[_Outcome] = map(review, groups)
-    if not (references or report or join) and (workers := _workers(groups)) > 1:
-        import joblib
-
-        shared = joblib.Parallel(workers, return_as="generator", batch_size=_LOGS_PER_WORKER // 2)
-        outcomes = shared(map(joblib.delayed(review), groups))
+    outcomes: Iterable[_Outcome] = (map if references or report or join else map_logs)(review, groups)
     # Files come before any printing, which a closed pipe can cut short.
     if scores or report:
         outcomes = list(outcomes)

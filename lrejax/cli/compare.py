@@ -1,6 +1,5 @@
 """`lrejax compare`: firings overlaid at ignition, with a table of their performance."""
 
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -45,21 +44,6 @@ def _print(firings: Sequence["Firing"]) -> None:
         print()
 
 
-def _write_performance(firings: Sequence["Firing"], path: Path) -> None:
-    import pandas as pd
-
-    from lrejax.report.wording import titled
-    from lrejax.review.comparison import performance_table
-    from lrejax.telemetry.export import write_table
-
-    columns: dict[str, Sequence[object]] = {
-        "Firing": [firing.label for firing in firings],
-        "Ignition [s]": [firing.burn.ignition if firing.burn else math.nan for firing in firings],
-    }
-    columns |= {titled(title, unit): row for title, unit, row in performance_table(firings)}
-    write_table(pd.DataFrame(columns), path, "performance table")
-
-
 def command(
     logs: Annotated[list[Path], typer.Argument(metavar="LOG...", help="Logs, or folders of them.")],
     report: ReportOption = None,
@@ -90,7 +74,7 @@ def command(
     for firing, path in zip(firings, exports, strict=False):
         write_table(firing.run, path, "exported log")
     if table:
-        _write_performance(firings, table)
+        write_table(firings.to_pandas(), table, "performance table")
     if report:
         write_compare_report(firings, report)
     if as_json:

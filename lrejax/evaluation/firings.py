@@ -1,7 +1,6 @@
 """What the scores of detectors and classifiers share: the splits, the sizes, and a user's rows by firing."""
 
 from collections.abc import Callable, Sequence
-from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from lrejax.errors import InputError
 from lrejax.storage import PathLike
 from lrejax.telemetry.datasets import Labelled
+from lrejax.telemetry.labels import spellings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,11 +40,10 @@ def rows_by_firing(
     names = [firing.run.name.casefold() for firing in firings]
     if key == "log" and len(set(names)) < len(names):
         raise InputError(f"Logs of the data set share a name, so {path} must give firing, each one's index.")
-    places = table.groupby([PureWindowsPath(name).name.casefold() for name in table[key]]).indices
+    places = table.groupby([spellings(name)[0] for name in table[key]]).indices
 
     def rows_of(index: int) -> np.ndarray:
-        spellings = (names[index], PureWindowsPath(names[index]).stem) if key == "log" else (str(index),)
-        for spelling in spellings:
+        for spelling in spellings(names[index]) if key == "log" else (str(index),):
             if spelling in places:
                 return places[spelling]
         firing = firings[index]

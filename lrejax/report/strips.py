@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrejax.report.figures import COLOURS, decimate, label
+from lrejax.report.figures import COLOURS, label
+from lrejax.telemetry.trace import decimate
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

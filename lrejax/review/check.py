@@ -1,5 +1,7 @@
 """Everything that can be said of one run: its data quality, the firing review and a detector's view."""
 
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -7,6 +9,7 @@ import numpy as np
 
 from lrejax.errors import InputError, unknown_name
 from lrejax.review import Burn, Review, review
+from lrejax.storage import PathLike
 from lrejax.telemetry.burns.activity import Activity, Kind
 from lrejax.telemetry.finding import Finding, Skipped
 from lrejax.telemetry.quality import assess
@@ -14,18 +17,23 @@ from lrejax.telemetry.run import Doubt, Run
 from lrejax.telemetry.trace import Span
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from lrejax.detection.fitted import Detector
     from lrejax.detection.results import Detection
+    from lrejax.telemetry.channel_map import ChannelMap
 
 Verdict = Literal["nominal", "anomalous", "no_firing", "not_reviewed"]
+_LISTS = ("burns", "findings", "quality", "skipped", "doubts")
+_KEYS = ("verdict", "kind", *_LISTS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Check:
+class Check(Mapping[str, Any]):
     """`findings` are about the hardware and decide the verdict; `quality` is about the data and does not.
 
     `doubts` are what the log leaves open, each with what settles it. `detection` holds the detector's scores
-    and bands, and `notes` what it said in learning.
+    and bands, and `notes` what it said in learning. As a mapping it has the keys of `to_json`, but for `log`.
     """
 
     run: Run
@@ -37,6 +45,19 @@ class Check:
     doubts: tuple[Doubt, ...] = ()
     detection: "Detection | None" = None
     notes: tuple[str, ...] = ()
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in _KEYS:
+            raise KeyError(key)
+        return getattr(self, key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_KEYS)
+
+    def __len__(self) -> int:
+        return len(_KEYS)
 
     def __repr__(self) -> str:
         return f"<Check of {self.run.name}: {self.verdict}. {self.summary}>"
@@ -100,10 +121,39 @@ class Check:
             "doubts": [asdict(doubt) for doubt in self.doubts],
         }
 
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each finding, with a column for each of their figures."""
+        import pandas as pd
+
+        rows = [{**f.to_json(), "channels": ", ".join(f.channels)} for f in self.findings]
+        columns = ["kind", "severity", "channels", "start", "end", "message"]
+        return pd.DataFrame(rows, columns=None if rows else columns).rename_axis("finding")
+
+    def to_xarray(self) -> Any:
+        """The channels along `time`, with `burning` and `anomalous` as masks beside them."""
+        table = self.run.to_xarray().assign_attrs(verdict=self.verdict)
+        time = table["time"].values
+        for name, spans in self._spans().items():
+            starts, ends = np.reshape(spans, (-1, 2)).T[..., None]
+            table.coords[name] = "time", ((time >= starts) & (time <= ends)).any(axis=0)
+        return table
+
+    def plot(self, *names: str) -> Any:
+        """As `Run.plot`, with the burns in grey and the anomalies in red."""
+        figure = self.run.plot(*names).update_layout(title=f"{self.run.name}: {self.verdict}")
+        for colour, spans in zip(("grey", "red"), self._spans().values(), strict=True):
+            for start, end in spans:
+                figure.add_vrect(start, end, fillcolor=colour, line_color=colour, opacity=0.15)
+        return figure
+
+    def _spans(self) -> dict[str, list[Span]]:
+        timed = [(f.start, f.end) for f in self.anomalies if f.start is not None and f.end is not None]
+        return {"burning": [burn.span for burn in self.burns], "anomalous": timed}
+
 
 def unreadable(log: str, reason: str) -> dict[str, Any]:
     """As `Check.to_json`, for a log that could not be read."""
-    nothing: dict[str, Any] = {key: [] for key in ("burns", "findings", "quality", "skipped", "doubts")}
+    nothing: dict[str, Any] = {key: [] for key in _LISTS}
     skipped = [Skipped("firing_review", reason).to_json()]
     return {"log": log, "verdict": "not_reviewed", "kind": None, **nothing, "skipped": skipped}
 
@@ -150,3 +200,16 @@ def check(
     findings = tuple(sorted(found, key=lambda finding: finding.start or 0.0))
     quality, skipped = quality + detection.quality, seen.skipped + detection.skipped
     return Check(run, seen.burns, findings, quality, skipped, seen.activity, (), detection, detector.notes)
+
+
+def check_logs(
+    paths: PathLike | Iterable[PathLike], channels: "ChannelMap | PathLike | None" = None
+) -> Iterator[Check]:
+    """`check` of each log, in order. A folder stands for its logs, and many small ones share the cores.
+
+    `channels` is as for `read`. A log that cannot be read raises `InputError`.
+    """
+    from lrejax.telemetry.reading import group_logs, map_logs, read
+
+    groups = group_logs([paths] if isinstance(paths, str | os.PathLike) else paths)
+    return map_logs(lambda group: check(read(group, channels)), groups)

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lrejax.errors import InputError
+from lrejax.errors import InputError, unknown_name
 from lrejax.review.check import Check, check
 from lrejax.review.results import FIGURE_TITLES, Burn
 from lrejax.telemetry.burns.feed import ambient_pressure
@@ -14,6 +15,9 @@ from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.run import Run, with_times
 from lrejax.telemetry.trace import extent, si_factor
 from lrejax.units import Measure, respelled
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LEAD, LAG = 2.0, 3.0
 _PRESSURES = ("chamber_pressure", "peak_chamber_pressure", "resting_chamber_pressure")
@@ -31,6 +35,47 @@ class Firing:
     origin: float
     burn: Burn | None
     findings: tuple[Finding, ...]
+
+
+class Comparison(tuple[Firing, ...]):
+    """A sequence of firings, each with a `label`, its `burn`, its `findings` and its part of the `run`."""
+
+    def __repr__(self) -> str:
+        labels = ", ".join(firing.label for firing in self[:4]) + ", ..." * (len(self) > 4)
+        return f"<Comparison of {len(self)} firings: {labels}>"
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row of performance figures for each firing, in the first one's units."""
+        import pandas as pd
+
+        columns: dict[str, Any] = {"Ignition [s]": [f.burn.ignition if f.burn else None for f in self]}
+        for title, unit, row in performance_table(self):
+            columns[f"{title} [{unit}]" if unit else title] = row
+        return pd.DataFrame(columns, pd.Index([firing.label for firing in self], name="Firing"), dtype=float)
+
+    def to_xarray(self) -> Any:
+        return self.to_pandas().to_xarray()
+
+    def plot(self, *names: str) -> Any:
+        """A plotly overlay of these channels, or of each burn's own, in the first firing's units."""
+        from lrejax.telemetry import plots
+
+        known = dict.fromkeys(name for firing in self for name in firing.run)
+        if unknown := [name for name in names if name not in known]:
+            raise unknown_name("channel", unknown[0], known)
+        shown = [
+            (firing, firing.run[name])
+            for firing in self
+            for name in names or ([firing.burn.channel] if firing.burn else [])
+            if name in firing.run
+        ]
+        measures, lines = [firing.run.measure(channel.name) for firing, channel in shown], {}
+        for shared, places in by_measure(measures):
+            for at in places:
+                (firing, channel), convert = shown[at], measures[at].to
+                line = replace(channel, values=convert(shared, channel.values), unit=shared.unit)
+                lines[f"{firing.label}: {channel.name}"] = line
+        return plots.channels("Comparison", lines, "time from ignition [s]")
 
 
 def _from(run: Run, origin: float, start: float, end: float) -> Run:
@@ -75,14 +120,15 @@ def firings_of(seen: Check) -> list[Firing]:
     return firings
 
 
-def compare(runs: Iterable[Run]) -> list[Firing]:
-    """Every burn of these runs, each with a label of its own."""
+def compare(runs: Run | Iterable[Run]) -> Comparison:
+    """Every burn of these runs, each with a label of its own and with time counted from its ignition."""
+    runs = [runs] if isinstance(runs, Run) else runs
     firings, seen = [], Counter[str]()
     for firing in (firing for run in runs for firing in firings_of(check(run))):
         seen[firing.label] += 1
         count = seen[firing.label]
         firings.append(replace(firing, label=f"{firing.label} ({count})") if count > 1 else firing)
-    return firings
+    return Comparison(firings)
 
 
 def by_measure(measures: Sequence[Measure]) -> Iterator[tuple[Measure, list[int]]]:

@@ -54,6 +54,9 @@ class Burn:
     inferred: tuple[str, ...] = ()
     channels: Mapping[str, Choice] = field(default_factory=dict)
 
+    def __repr__(self) -> str:
+        return f"<Burn in {self.channel!r}, from {self.span[0]:g} to {self.span[1]:g}>"
+
     def untimed(self, pace: float, without: Collection[str]) -> "Burn":
         """Back on a clock whose unit was taken for `pace` seconds, `without` the figures of time."""
         ignition, shutdown = (time and time / pace for time in (self.ignition, self.shutdown))
@@ -95,5 +98,5 @@ class Review:
     burns: tuple[Burn, ...]
     findings: tuple[Finding, ...]
     skipped: tuple[Skipped, ...]
-    activity: Activity
+    activity: Activity = field(repr=False)
     doubts: tuple[Doubt, ...]

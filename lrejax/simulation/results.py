@@ -107,7 +107,7 @@ class SteadyPoint(Result):
 
     def plot(self, *paths: str) -> Any:
         """A plotly figure of these outputs, or of those that the sensors read, with a panel for each unit."""
-        from lrejax.simulation.plots import levels
+        from lrejax.telemetry.plots import levels
 
         return levels(self.design.name, self, self._units(paths))
 
@@ -121,9 +121,10 @@ class Firing(Result):
 
     def plot(self, *paths: str) -> Any:
         """A plotly figure of these outputs, or of those that the sensors read, with a panel for each unit."""
-        from lrejax.simulation.plots import traces
+        from lrejax.telemetry.plots import traces
 
-        return traces(self.design.name, self.time, self, self._units(paths))
+        units = self._units(paths)
+        return traces(self.design.name, {path: (self.time, self[path]) for path in units}, units)
 
     def _coordinates(self, members: list[str]) -> dict[str, Any]:
         rows = np.reshape(self.time, (-1, np.shape(self.time)[-1]))

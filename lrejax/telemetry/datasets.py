@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from lrejax.telemetry.channel_map import ChannelMap
 from lrejax.telemetry.frames import HOLD_INTERVALS, common_clock
 from lrejax.telemetry.good_runs import shared_signals
 from lrejax.telemetry.hypothesis import NONE
-from lrejax.telemetry.labels import matched_labels, onsets_and_sizes, read_columns
+from lrejax.telemetry.labels import matched_labels, onsets_and_sizes, read_columns, spellings
 from lrejax.telemetry.reading import find_logs, read
 from lrejax.telemetry.recording import check_size
 from lrejax.telemetry.run import Run
@@ -186,13 +186,16 @@ def _find(names: Sequence[str], folder: Path, table: Path) -> tuple[list[Path], 
     """The log of each name, and the folder's other logs. A name may lack its ending or differ in case."""
     has_files = any(path.is_file() and path.resolve() != table.resolve() for path in folder.iterdir())
     logs = [path for path in (find_logs([folder]) if has_files else ()) if path.resolve() != table.resolve()]
+    called: dict[str, list[Path]] = {}
+    for log in logs:
+        for spelling in set(spellings(log.name)):
+            called.setdefault(spelling, []).append(log)
 
     def matches(name: str) -> list[Path]:
         places = (base / name.replace("\\", "/") for base in (folder, table.parent))
         if exact := next((path for path in places if path.is_file()), None):
             return [exact]
-        wanted = PureWindowsPath(name).name.casefold()
-        return [path for path in logs if wanted in (path.name.casefold(), path.stem.casefold())]
+        return called.get(spellings(name)[0], [])
 
     found = [matches(name) for name in names]
     if lacking := [f"'{name}'" for name, paths in zip(names, found, strict=True) if not paths]:

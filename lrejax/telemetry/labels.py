@@ -1,6 +1,7 @@
 """Labels as users type them, and the tables that hold labels or predictions."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,13 +24,20 @@ def matched_labels(labels: Iterable[object], runs: Sequence[Run], known: Sequenc
     labels = list(labels)
     if len(labels) != len(runs):
         raise InputError(f"There are {len(runs)} runs and {len(labels)} labels. Give each run one label.")
-    spellings = {label.casefold(): label for label in known} | dict.fromkeys(GOOD_LABELS, NONE)
+    usual = {label.casefold(): label for label in known} | dict.fromkeys(GOOD_LABELS, NONE)
     texts = []
     for run, label in zip(runs, labels, strict=True):
         if label is None or label != label or not (text := " ".join(str(label).split())):
             raise InputError(f"{run.name} has no label. Give none for a good run.")
-        texts.append(spellings.setdefault(text.casefold(), text))
+        texts.append(usual.setdefault(text.casefold(), text))
     return texts
+
+
+def spellings(log: str) -> tuple[str, ...]:
+    """What a table may call a log, in lower case: "a.csv.gz" is also "a.csv" and "a"."""
+    name = PureWindowsPath(log).name.casefold()
+    unpacked = name.removesuffix(".gz")
+    return name, unpacked, name if "#" in PureWindowsPath(name).suffix else PureWindowsPath(unpacked).stem
 
 
 def read_columns(path: PathLike, needed: Sequence[str]) -> "pd.DataFrame":

@@ -3,9 +3,10 @@
 import functools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from lrejax.telemetry.recording import Recording
 from lrejax.telemetry.run import Run
 
 _NO_MAP = ChannelMap()
+# A process takes as long to start as this many small logs take to review.
+_LOGS_PER_WORKER, _SMALL_BYTES = 150, 20 * 10**6
+_Result = TypeVar("_Result")
 
 
 def _split_firing(path: Path) -> tuple[Path, int | None]:
@@ -180,6 +184,18 @@ def group_logs(paths: Iterable[PathLike], join: bool = False) -> list[list[Path]
     if len(folders) < 2:
         return [[*folders, *files]]
     return [[folder] for folder in folders] + ([files] if files else [])
+
+
+def map_logs(work: Callable[[list[Path]], _Result], groups: Sequence[list[Path]]) -> Iterator[_Result]:
+    """`map`, with many small logs shared among the cores. Large ones take their turns, to spare memory."""
+    sizes = (path.stat().st_size for group in groups for path in group if path.is_file())
+    if len(groups) < 2 * _LOGS_PER_WORKER or max(sizes, default=np.inf) > _SMALL_BYTES:
+        return map(work, groups)
+    import joblib
+
+    workers = min(joblib.cpu_count(), len(groups) // _LOGS_PER_WORKER)
+    shared = joblib.Parallel(workers, return_as="generator", batch_size=max(_LOGS_PER_WORKER // 6, 1))
+    return iter(shared(map(joblib.delayed(work), groups)))
 
 
 def find_tests(folder: PathLike) -> list[Path]:

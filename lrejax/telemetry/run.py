@@ -1,8 +1,8 @@
 """`Run`: the channels of one firing, measured or simulated."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -75,9 +75,10 @@ class Doubt:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
-    """`sources` maps each file read to its SHA-256; `notes` is what reading found wrong with the files.
+class Run(Mapping[str, Channel]):
+    """A mapping from names to channels.
 
+    `sources` maps each file read to its SHA-256; `notes` is what reading found wrong with the files.
     `constants` holds what a channel map says of the engine, in SI, such as `throat_area`.
     `clock` says in words where the times come from. `timed` is False where they are not known to be
     seconds: they then count samples, or are a time column's own numbers, and `doubts` says why.
@@ -94,6 +95,8 @@ class Run:
     doubts: tuple[Doubt, ...] = ()
     origin: np.datetime64 | None = None
 
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
     @classmethod
     def from_channels(cls, name: str, channels: Iterable[Channel]) -> "Run":
         return cls(name, {channel.name: channel for channel in channels})
@@ -107,6 +110,18 @@ class Run:
         if name not in self.channels:
             raise unknown_name("channel", name, self.channels)
         return self.channels[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.channels
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.channels)
+
+    def __len__(self) -> int:
+        return len(self.channels)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self.channels.get(name, default)
 
     def measure(self, name: str) -> Measure:
         return Measure(self[name].unit, self[name].gauge, self.constants.get("ambient_pressure"))
@@ -136,3 +151,18 @@ class Run:
 
         columns = {name: pd.Series(channel.values, channel.time) for name, channel in self.channels.items()}
         return pd.DataFrame(columns).rename_axis("time")
+
+    def to_xarray(self) -> Any:
+        """As `to_pandas`, with each channel's unit."""
+        table = self.to_pandas().to_xarray().assign_attrs(name=self.name)
+        for name, channel in self.channels.items():
+            table[name].attrs["units"] = channel.unit
+        table["time"].attrs["units"] = "s" * self.timed
+        return table
+
+    def plot(self, *names: str) -> Any:
+        """A plotly figure of these channels, or of all, with a panel for each unit."""
+        from lrejax.telemetry import plots
+
+        chosen = {name: self[name] for name in names or self}
+        return plots.channels(self.name, chosen, "time [s]" if self.timed else "sample")

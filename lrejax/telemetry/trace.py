@@ -1,6 +1,7 @@
 """The small operations on a channel that finding burns and reviewing them share."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -109,6 +110,40 @@ def coarse(channel: Channel, seconds: float) -> Channel:
 def affordable(channel: Channel, seconds: float) -> Channel:
     """The channel as it is or, if it has `MANY` samples, `coarse`."""
     return coarse(channel, seconds) if channel.time.size > MANY else channel
+
+
+def _extremes(values: np.ndarray, points: int) -> np.ndarray:
+    """The indices of both ends, and of the lowest and highest sample in each of `points` / 2 buckets."""
+    if values.size <= points:
+        return np.arange(values.size)
+    size = -(-values.size // max(1, points // 2 - 1))
+    whole = values.size // size * size
+    buckets, starts = values[:whole].reshape(-1, size), np.arange(0, whole, size)
+    rest = [whole + values[whole:].argmin(), whole + values[whole:].argmax()] if whole < values.size else []
+    ends = np.array([0, values.size - 1, *rest])
+    return np.concatenate([ends, starts + buckets.argmin(axis=1), starts + buckets.argmax(axis=1)])
+
+
+def decimate(
+    time: np.ndarray, values: np.ndarray, points: int = 4000, focus: Iterable[Span] = ()
+) -> tuple[np.ndarray, np.ndarray]:
+    """About `points` of the samples, among them every local extreme, so that a one-sample spike survives.
+
+    Each (start, end) of `focus` gets as many points as the whole does. A gap breaks the line with a NaN.
+    """
+    time, values = np.asarray(time), np.asarray(values)
+    if not (known := np.isfinite(values)).all():
+        time, values = time[known], values[known]
+    if time.size < 3:
+        return time, values
+    spans = [(0, time.size), *((int(time.searchsorted(a)), int(time.searchsorted(b))) for a, b in focus)]
+    share = max(4, points // len(spans))
+    steps = np.diff(time)
+    gaps = np.flatnonzero(steps > max(10 * np.median(steps[:100_000]), (time[-1] - time[0]) / points))
+    gaps = gaps[: points // 10]
+    kept = np.unique(np.concatenate([gaps, gaps + 1, *(a + _extremes(values[a:b], share) for a, b in spans)]))
+    breaks = np.searchsorted(kept, gaps) + 1
+    return np.insert(time[kept], breaks, time[gaps]), np.insert(values[kept].astype(float), breaks, np.nan)
 
 
 def smoothed(channel: Channel, seconds: float) -> Channel:

@@ -126,6 +126,6 @@ def test_logs_that_are_shared_among_processes_give_the_same_answers(tmp_path, mo
         write_table(firing(seed=seed, rate=50), tmp_path / f"{seed}.csv")
     (tmp_path / "3.csv").touch()
     alone = CliRunner().invoke(app, ["check", str(tmp_path)])
-    monkeypatch.setattr("lrejax.cli.check._LOGS_PER_WORKER", 2)
+    monkeypatch.setattr("lrejax.telemetry.reading._LOGS_PER_WORKER", 2)
     shared = CliRunner().invoke(app, ["check", str(tmp_path)])
     assert (shared.exit_code, shared.output) == (2, alone.output) and shared.output.count("NOMINAL") == 3

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lrejax.report.diagnosis_report import headline
-from lrejax.report.figures import decimate
 from lrejax.report.page import Badge, Page
 from lrejax.telemetry.hypothesis import Hypothesis
+from lrejax.telemetry.trace import decimate
 
 MARKUP = '</script><img src="x.png"><b>p&lt;</b>{{ 6 * 7 }}'
 

@@ -1,8 +1,13 @@
 import pandas as pd
 import pytest
 
+import lrejax
 from lrejax import InputError
+from lrejax.evaluation.firings import rows_by_firing
+from lrejax.telemetry.export import write_table
 from lrejax.telemetry.tables import read_table
+
+from ..firings import firing
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
@@ -27,3 +32,13 @@ def test_a_table_of_text(save, encoding):
     }
     with pytest.raises(InputError, match=r"log0\.csv: It has no column called split"):
         read_table(path, needed=["split"])
+
+
+def test_a_table_may_name_a_log_without_its_ending(tmp_path):
+    for name in ("A.csv", "b.1.csv.gz"):
+        write_table(firing(rate=10), tmp_path / name)
+    (tmp_path / "labels.csv").write_text("log,label\nb.1,leak\na,good\n")
+    firings = lrejax.load_dataset(tmp_path)
+    assert [(f.run.name, f.fault) for f in firings] == [("b.1.csv.gz", "leak"), ("A.csv", "none")]
+    rows_of = rows_by_firing(read_table(tmp_path / "labels.csv", ["log"]), firings, "labels.csv")
+    assert [rows_of(index).tolist() for index in (0, 1)] == [[0], [1]]

@@ -63,6 +63,9 @@ class Activity:
     otherwise: Kind | None = None
     pace: float = 1.0
 
+    def __repr__(self) -> str:
+        return f"<Activity in {self.run.name}: {self.kind or 'in doubt'}, burns: {len(self.burns)}>"
+
     @cached_property
     def flows(self) -> tuple[Span, ...]:
         """The stretches in which propellant flowed, lit or not."""

@@ -64,6 +64,9 @@ class Pulse:
     rest: tuple[Span, Span]
     unlit_until: float | None = None
 
+    def __repr__(self) -> str:
+        return f"<Pulse of {self.level:.4g} in {self.source.name!r}, from {self.start:g} to {self.end:g}>"
+
     @property
     def duration(self) -> float:
         return self.end - self.start
