@@ -101,7 +101,10 @@ class Design:
         deviations = {}
         for path, value in table.items():
             with at(f"scatter.{level}.{path}"):
-                deviations[path] = spread(value, self.network.parameter(path).unit, self.parameters[path])
+                parameter, whole = self.network.parameter(path), self.parameters[path]
+                deviations[path] = spread(value, parameter.unit, whole)
+                if isinstance(value, float) and parameter.unit == "m^2" and 0 < whole < value:
+                    raise InputError(f'{value:g} m^2 is more than the area. Write a share as "2 %".')
         return deviations
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from lrejax.components import Component, InjectorValve, Leak, Line, Nozzle, Orifice, Valve, Volume
+from lrejax.components import Branch, Component, InjectorValve, Leak, Line, Nozzle, Orifice, Valve, Volume
 from lrejax.components.declarations import Declaration
 from lrejax.engine.definition import Value, at
 from lrejax.errors import InputError
@@ -13,6 +13,7 @@ from lrejax.units import to_si
 # m² for a Kv of 1, which passes 1 m³/h of water at 1 bar, and for a Cv of 1: a US gallon a minute at 1 psi.
 _KV = 1 / 3600 / math.sqrt(2 * 1e5 / 999.1)
 _CV = 3.785411784e-3 / 60 / math.sqrt(2 * 6894.757 / 999.0)
+_SMALL = ("diameter", "throat_diameter", "bore", "wall_thickness", "area", "throat_area", "injector_area")
 
 
 class Dimension(NamedTuple):
@@ -121,6 +122,9 @@ def _put(entries: dict[str, Value], parameter: str, size: float, key: str) -> No
 def as_sizes(kind: type[Component], table: Mapping[str, Value]) -> dict[str, Value]:
     """A component's table, with what is drawn replaced by the parameters that it sets."""
     entries = dict(table)
+    for key in _SMALL if issubclass(kind, Branch | Volume) else ():
+        if isinstance(size := entries.get(key), float) and size >= 1:
+            raise InputError(f"{key}: A bare number is SI, so {size:g} is too large. Give its unit.")
     for drawing in _drawings(kind):
         if given := [key for key in drawing.dimensions if key in entries]:
             sizes = drawing.sizes(*(_read(key, x, entries) for key, x in drawing.dimensions.items()))

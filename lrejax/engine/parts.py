@@ -18,7 +18,12 @@ from lrejax.thermo import fluids
 from lrejax.units import to_si
 
 _ROLES = ("oxidizer", "fuel")
-_SYNONYMS = (("discharge_coefficient", "cd"), ("aluminium", "aluminum"), ("stainless_steel", "stainless"))
+_SYNONYMS = (
+    ("discharge_coefficient", "cd"),
+    ("area", "cda"),
+    ("aluminium", "aluminum"),
+    ("stainless_steel", "stainless"),
+)
 _NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
 
 
@@ -172,6 +177,8 @@ def _stored_fluids(definition: Definition) -> dict[str, Any]:
             if (entry := getattr(definition.propellants, role)) is not None:
                 real = role in definition.propellants.real_fluids
                 stored[role] = (fluids.real_fluid if real else fluids.stored_fluid)(_propellant(entry))
+    if [held.propellant.reactant.side for held in stored.values()] == ["fuel", "oxidizer"]:
+        raise InputError("propellants: The oxidizer is a fuel, and the fuel an oxidizer. Swap them.")
     return stored
 
 

@@ -61,5 +61,7 @@ def read_sensor(name: str, entry: SensorEntry, network: Network, point: Mapping[
         rate = None if entry.rate is None else to_si(entry.rate, "Hz")
         if low >= high or (rate is not None and rate <= 0):
             raise InputError("A range goes from low to high, and a rate is above zero.")
+        if 0 < 100 * high < whole:
+            raise InputError(f"Its range ends at {high:g} {unit}, and it reads {whole:.3g}. Give the unit.")
         noise, bias = (spread(value, unit, whole) for value in (entry.noise, entry.bias))
         return Sensor(name, path, unit, whole, noise, bias, spread(entry.lag, "s", 0), low, high, rate)

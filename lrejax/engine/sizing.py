@@ -171,9 +171,9 @@ def _check_determined(jacobian: np.ndarray, unknowns: list[str], hardware: list[
 
 def _unbalanced(residuals: np.ndarray, names: list[str], surplus: int) -> InputError:
     worst = [names[index] for index in np.argsort(-np.abs(residuals))[:3]]
-    remedy = (
-        f"It has {surplus} more figures than hardware to size." if surplus > 0 else "Check the figures there."
-    )
+    remedy = "Check the sizes and pressures there, and their units."
+    if surplus > 0:
+        remedy = f"It has {surplus} more figures than hardware to size."
     return InputError(
         f"design: The design point cannot balance; furthest off are {', '.join(worst)}. {remedy}"
     )

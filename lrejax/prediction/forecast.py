@@ -45,6 +45,8 @@ def predict(
         notes.append(f"The nominal firing ends early. {ensemble.endings[0]}.")
     if not (design.unit_scatter or design.run_scatter):
         notes.append("The file has no [scatter], so the bands have no width.")
+    if not engine.schedules:
+        notes.append("The file has no [schedules], so every valve is open from the start and never shuts.")
     if not design.sensors:
         notes.append("The file has no [sensors], so there are no redlines.")
     time = ensemble.time

@@ -74,6 +74,13 @@ class Reactant:
         return self.enthalpy / self.molar_mass
 
     @property
+    def side(self) -> str | None:
+        """Whether it is an "oxidizer" or a "fuel", by its valences. Water and nitrogen are neither."""
+        atoms = self.elements
+        excess = 2 * atoms.get("O", 0) - 4 * atoms.get("C", 0) - atoms.get("H", 0)
+        return None if abs(excess) < 1e-6 else "oxidizer" if excess > 0 else "fuel"
+
+    @property
     def elements(self) -> dict[str, float]:
         """Moles of each element's atoms in a kilogram."""
         return {element: count / self.molar_mass for element, count in count_atoms(self.formula).items()}

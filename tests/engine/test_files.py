@@ -70,6 +70,14 @@ WRONG = {
         '"exhaust.presure" = { noise',
         r"sensors\.exhaust\.presure",
     ),
+    "propellants swapped": ('"N2O4"\nfuel = "UDMH"', '"UDMH"\nfuel = "N2O4"', r"propellants: .*Swap"),
+    "an area in bare mm²": ('kind = "turbine"', 'kind = "turbine", area = 90', r"turbine: area: .*its unit"),
+    "a bare share": ("[scatter.run]", '[scatter.run]\n"turbine.area" = 0.02', r"turbine\.area: .*2 %"),
+    "a range in bare psi": (
+        '"exhaust.pressure" = { noise',
+        'spare = { path = "chamber.pressure", range = [0, 1000] }\n"exhaust.pressure" = { noise',
+        r"sensors\.spare: .*1000 Pa",
+    ),
     "not TOML": ("[design]", "[design", r"not valid TOML.*line \d+"),
     "a later format": ("format = 1", "format = 2", r"format version 2.*Upgrade"),
 }

@@ -45,7 +45,7 @@ class _Bench:
         own = feed.fluid
         fluid = self.fluids.get(feed.side, self.fluids.get(None))
         if fluid is not None and feed.side not in self.fluids and not is_alone:
-            fluid = fluid if _side_for(fluid) in (None, feed.side) else None
+            fluid = fluid if fluid.propellant.reactant.side in (None, feed.side) else None
         if own is not None and (fluid is None or fluid.propellant.name == own.propellant.name):
             return own, True
         if fluid is None:
@@ -101,7 +101,7 @@ class _Bench:
 
         air = run.constants.get("ambient_pressure", self._air())
         reduction = Reduction(run, feed, feed.source, self._stream(feed, is_alone), air)
-        found, can_burn = FlowAreas(), _side_for(reduction.stream.fluid) is not None
+        found, can_burn = FlowAreas(), reduction.stream.fluid.propellant.reactant.side is not None
         for passage in feed.passages:
             try:
                 if passage.into_chamber and can_burn and _burns_unseen(run, passage.downstream):
@@ -120,13 +120,6 @@ class _Bench:
         stated = self.engine and "pressure" in self.engine.design.network.parts["ambient"].entries
         pressure = float(self.engine["ambient.pressure"]) if self.engine and stated else 0.0
         return pressure if pressure > 0.5e5 else None
-
-
-def _side_for(fluid: Any) -> str | None:
-    """Whether it is a fuel or an oxidizer, by its valences. Water and nitrogen are neither."""
-    atoms = fluid.propellant.reactant.elements
-    excess = 2 * atoms.get("O", 0) - 4 * atoms.get("C", 0) - atoms.get("H", 0)
-    return None if abs(excess) < 1e-6 else "oxidizer" if excess > 0 else "fuel"
 
 
 def _burns_unseen(run: Run, chamber: Channel | None) -> bool:
