@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lrejax.cli.logs import ChannelsOption, IgnoreOption, JoinOption, WindowOption, read_logs
-from lrejax.cli.output import JsonOption, note, print_json, print_table
+from lrejax.cli.output import JsonOption, note, print_json, print_table, printable
 from lrejax.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,8 +35,6 @@ def _summary(channel: "Channel") -> dict[str, Any]:
 
 
 def _print_channels(run: "Run", channels: list[dict[str, Any]]) -> None:
-    from lrejax.report.wording import printable
-
     def sampling(channel: dict[str, Any]) -> str:
         rate = f" at {channel['rate']:.5g} Hz" if run.timed and channel["rate"] else ""
         span = f"{channel['start']:.7g} to {channel['end']:.7g}{' s' if run.timed else ''}"
@@ -55,8 +53,6 @@ def _print_channels(run: "Run", channels: list[dict[str, Any]]) -> None:
 
 
 def _print_quality(run: "Run", quality: list["Finding"]) -> None:
-    from lrejax.report.wording import printable
-
     print("\nData quality" if quality else "\nData quality: nothing found.")
     for found in quality:
         is_all = len(run.channels) > 1 and set(found.channels) == set(run.channels)
