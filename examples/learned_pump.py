@@ -20,8 +20,8 @@ class LearnedPump(Pump, kind="learned_pump"):
 
     @output("Pa")
     def pressure_rise(self):
-        ratio = self.volume_flow / self.rated_flow * self.rated_speed / jnp.maximum(self.speed, 1.0)
-        return super().pressure_rise * (1 + 0.1 * self.correction(5 * (ratio - 1)))
+        speed, flow = self.rated_shares
+        return super().pressure_rise * (1 + 0.1 * self.correction(5 * (flow / jnp.maximum(speed, 0.01) - 1)))
 
 
 with tempfile.TemporaryDirectory() as folder:

@@ -2,13 +2,34 @@
 
 import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
+from lrejax.errors import InputError
+
 Formula = Callable[[Any], Any]
+_underway: ContextVar[tuple[tuple[Any, str], ...]] = ContextVar("underway", default=())
+
+
+@contextlib.contextmanager
+def _computing(component: Any, name: str) -> Iterator[None]:
+    chain = _underway.get()
+    for place, (other, known) in enumerate(chain):
+        if other is component and known == name:
+            loop = ", which needs ".join(f"{x.name}.{y}" for x, y in (*chain[place + 1 :], chain[place]))
+            raise InputError(
+                f"{component.name}.{name} needs {loop}. That is an algebraic loop: "
+                "compute one of them from states and parameters alone."
+            )
+    token = _underway.set((*chain, (component, name)))
+    try:
+        yield
+    finally:
+        _underway.reset(token)
 
 
 @dataclass
@@ -26,8 +47,10 @@ class Declaration:
     def __get__(self, component: Any, owner: type) -> Any:
         if component is None:
             return self
-        value = None if self.formula is None else self.formula(component)
-        component.__dict__[self.name] = value
+        if getattr(owner, self.name) is not self:  # a kind that overrides it asks through `super()`
+            return self.formula and self.formula(component)
+        with _computing(component, self.name):
+            value = component.__dict__[self.name] = self.formula and self.formula(component)
         return value
 
 

@@ -146,3 +146,17 @@ def test_what_was_made_for_an_engine_leaves_memory_once_enough_others_have_been_
         caching.per_design(str)(other)
     gc.collect()
     assert model() is None
+
+
+def test_formulas_that_need_each_other_are_named_even_through_an_override(load):
+    class Own(KINDS["linear"], kind="own"):
+        @output("kg/s")
+        def flow(self):
+            return super().flow * (1 + self.swirl)
+
+        @output("")
+        def swirl(self):
+            return 0.1 * self.flow
+
+    with pytest.raises(lrejax.InputError, match=r"second.flow needs second.swirl, which needs second.flow"):
+        load()

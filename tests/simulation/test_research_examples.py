@@ -1,6 +1,7 @@
 import runpy
 from pathlib import Path
 
+import lrejax
 from lrejax.components import KINDS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -10,6 +11,9 @@ def test_a_network_learns_a_pump_curve_to_one_percent(monkeypatch):
     monkeypatch.setitem(KINDS, "learned_pump", KINDS["pump"])  # so that the example's kind goes afterwards
     example = runpy.run_path(str(EXAMPLES / "learned_pump.py"))
     assert example["before"] > 0.05 and example["after"] < 0.01
+    model = lrejax.dynamics(example["trained"])
+    rates = model.vector_field(4.0, model.state("steady"))
+    assert abs(rates[model.states.index("ox_pump.flow")]) < 1e-3  # it acts in a firing too
 
 
 def test_gradients_tune_a_throttle_controller():

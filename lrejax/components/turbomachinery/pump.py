@@ -56,7 +56,8 @@ class Pump(Rotor, Column, kind="pump"):
         return self._flow / self.inlet.density
 
     @functools.cached_property
-    def _shares(self) -> tuple[Scalar, Scalar]:
+    def rated_shares(self) -> tuple[Scalar, Scalar]:
+        """The speed and the volume flow, each over its rated value. They follow from states alone."""
         return self.speed / self.rated_speed, self._flow / (self.inlet.density * self.rated_flow)
 
     @functools.cached_property
@@ -67,7 +68,7 @@ class Pump(Rotor, Column, kind="pump"):
         margin = self.inlet.pressure - self.inlet.fluid.vapor_pressure(self.inlet.temperature)
         shortage = (
             self.required_suction
-            * self._shares[0] ** 2
+            * self.rated_shares[0] ** 2
             / smooth_floor(margin, 0.0, self.required_suction / 10)
         )
         return 1 / (1 + 0.031 * shortage**4)
@@ -79,7 +80,7 @@ class Pump(Rotor, Column, kind="pump"):
     @functools.cached_property
     def _heads(self) -> tuple[Scalar, Scalar]:
         """Over the rated head: what the impeller gives, and what the flow loses."""
-        n, q = self._shares
+        n, q = self.rated_shares
         if self.map is None:
             loss = 1 - self.shutoff_head - self.head_slope
             given = self.shutoff_head * n * jnp.abs(n) + (self.head_slope + 2 * loss) * n * q
@@ -92,7 +93,7 @@ class Pump(Rotor, Column, kind="pump"):
 
     @functools.cached_property
     def _torque_share(self) -> Scalar:
-        n, q = self._shares
+        n, q = self.rated_shares
         if self.map is None:
             slope = 1 + self.head_slope - self.efficiency_slope
             return (1 - slope) * n * jnp.abs(n) + slope * n * jnp.abs(q)
