@@ -12,7 +12,7 @@ from lrejax.inference.cases import Case
 from lrejax.report.figures import COLOURS
 from lrejax.report.page import Badge, Number, Page
 from lrejax.report.strips import Strips
-from lrejax.report.wording import percent
+from lrejax.report.wording import drawn_unit, percent
 from lrejax.simulation.inputs import gauge_zero
 from lrejax.storage import PathLike
 from lrejax.telemetry.signals import stretches
@@ -26,12 +26,12 @@ _GOOD_FIT = 0.05
 _MOST_OPEN = 3
 
 
-def with_error(estimate: Estimate) -> tuple[str, str, str]:
-    """The value, its error and its interval, to the digits that the error leaves."""
+def with_error(estimate: Estimate, factor: float = 1.0) -> tuple[str, str, str]:
+    """The value, its error and its interval, times `factor`, to the digits that the error leaves."""
     size = max(abs(estimate.value), *map(abs, estimate.interval), 1e-300)
     digits = int(np.clip(np.floor(np.log10(size)) - np.floor(np.log10(estimate.error or size)) + 2, 2, 15))
-    value, low, high = (f"{x:.{digits}g}" for x in (estimate.value, *estimate.interval))
-    return value, f"{estimate.error:.2g}", f"{low} to {high}"
+    value, low, high = (f"{factor * x:.{digits}g}" for x in (estimate.value, *estimate.interval))
+    return value, f"{factor * estimate.error:.2g}", f"{low} to {high}"
 
 
 def _percent(share: float, digits: int = 1) -> Number:
@@ -107,19 +107,11 @@ def _drifts(page: Page, calibration: Calibration) -> None:
 
 
 def _estimates(page: Page, estimates: Sequence[Estimate]) -> None:
-    page.table(
-        ("Parameter", "Before", "Fitted", "± 1σ", "90% interval", "Unit", "Set by"),
-        (
-            (
-                e.title,
-                e.start,
-                *map(Number, with_error(e)),
-                e.unit,
-                "the data" if e.determined else "data and prior",
-            )
-            for e in estimates
-        ),
-    )
+    rows = []
+    for e in estimates:
+        (unit, factor), source = drawn_unit(e.unit), "the data" if e.determined else "data and prior"
+        rows.append((e.title, factor * e.start, *map(Number, with_error(e, factor)), unit, source))
+    page.table(("Parameter", "Before", "Fitted", "± 1σ", "90% interval", "Unit", "Set by"), rows)
 
 
 def _channels(page: Page, calibration: Calibration) -> None:

@@ -9,7 +9,7 @@ from lrejax.campaign import Campaign, CampaignTest
 from lrejax.campaign.trends import Trend
 from lrejax.report.figures import COLOURS, SEVERITY_COLOURS, label
 from lrejax.report.page import Page
-from lrejax.report.wording import titled
+from lrejax.report.wording import drawn_unit, titled
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -30,7 +30,6 @@ _CHARTED = (
     "Specific impulse",
     "c* efficiency",
 )
-_SHOWN_AS = {"m^2": ("mm²", 1e6), "Pa": ("bar", 1e-5)}
 # How a test's point is drawn, by what the test was.
 _MARKERS = {
     "Cold flow": {"color": COLOURS[0], "symbol": "diamond"},
@@ -40,7 +39,7 @@ _MARKERS = {
 
 
 def _shown(trend: Trend) -> tuple[str, float]:
-    unit, factor = _SHOWN_AS.get(trend.unit, (trend.unit, 1.0))
+    unit, factor = drawn_unit(trend.unit)
     origin = {"flow": ", from the flow", "model": ", fitted"}.get(trend.source, "")
     return titled(trend.name + origin, unit), factor
 

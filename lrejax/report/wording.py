@@ -37,6 +37,11 @@ def titled(name: str, unit: str | None) -> str:
     return f"{name} [{unit}]" if unit else name
 
 
+def drawn_unit(unit: str) -> tuple[str, float]:
+    """The unit in which a drawing gives an SI quantity, and the factor that takes it there."""
+    return {"m^2": ("mm²", 1e6), "m^3": ("cm³", 1e6), "Pa": ("bar", 1e-5)}.get(unit, (unit, 1.0))
+
+
 def percent(share: float, digits: int = 1) -> str:
     return f"{share:.{digits}%}" if math.isfinite(share) else "–"
 
