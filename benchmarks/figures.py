@@ -31,17 +31,17 @@ PAGES = {
         "benchmarks/watch_engine.py",
         "benchmarks/watch_engine.py gas_generator",
     ],
-    "physics": [f"benchmarks/{name}.py" for name in ("measured", "fluids", "vessels", "chambers")],
+    "physics": [
+        *(f"benchmarks/{name}.py" for name in ("measured", "fluids", "vessels", "chambers")),
+        "benchmarks/speed.py pressurization --json",
+    ],
     "campaign": ["benchmarks/hopper.py"],
     "engines": [
         *(f"benchmarks/built_in.py {name}" for name in ENGINES),
         *(f"scripts/engine_figures.py {name} --folder figures" for name in ENGINES),
         "benchmarks/ssme.py",
     ],
-    "pressurization": [
-        "benchmarks/built_in.py pressurization",
-        "benchmarks/speed.py pressurization --json",
-    ],
+    "pressurization": ["benchmarks/built_in.py pressurization"],
     "calibration": [
         "benchmarks/real_firings.py calibrate",
         "benchmarks/calibration.py coverage",

@@ -56,28 +56,31 @@ def members(kind):
     return [member for name, member in found.items() if not name.startswith("_") and not member.is_alias]
 
 
-def describe_class(kind):
+def describe_class(kind, described):
+    """`described` holds the inherited members that an earlier class has explained."""
     if (constructor := kind.members.get("__init__")) and constructor.lineno:
         yield code(call(kind.name, constructor))
     yield kind.docstring.value
-    if bare := [member for member in members(kind) if member.is_attribute and not member.docstring]:
-        yield textwrap.fill(f"Attributes: {', '.join(f'`{member.name}`' for member in bare)}.", WIDTH)
-    rows = [
-        f"- `{call(member.name, member) if member.is_function else member.name}`"
-        + (f": {' '.join(member.docstring.value.split())}" if member.docstring else "")
-        for member in members(kind)
-        if member not in bare
-    ]
+    bare, rows = [], []
+    for member in members(kind):
+        name = f"`{call(member.name, member) if member.is_function else member.name}`"
+        if member.docstring and member.path not in described:
+            described.add(member.path)
+            rows.append(f"- {name}: {' '.join(member.docstring.value.split())}")
+        elif member.name != "model_config":
+            bare.append(name)
+    if bare:
+        yield textwrap.fill(f"Members: {', '.join(bare)}.", WIDTH)
     if rows:
         yield "\n".join(rows)
 
 
-def describe(definition):
+def describe(definition, described):
     if not definition.docstring:
         raise SystemExit(f"{definition.path} is public, so it needs a docstring.")
     yield f"### `{definition.name}`"
     if definition.is_class:
-        yield from describe_class(definition)
+        yield from describe_class(definition, described)
     else:
         yield from (code(call(definition.name, definition)), definition.docstring.value)
 
@@ -92,9 +95,9 @@ def public_definitions():
 
 
 def page():
-    sections = {title: [] for title in SECTIONS}
+    sections, described = {title: [] for title in SECTIONS}, set()
     for definition in public_definitions():
-        sections[SECTION_OF[definition.path.split(".")[1]]] += describe(definition)
+        sections[SECTION_OF[definition.path.split(".")[1]]] += describe(definition, described)
     blocks = [block for title, entries in sections.items() for block in (f"## {title}", *entries)]
     return "\n\n".join([INTRODUCTION.rstrip(), *blocks]) + "\n"
 
