@@ -20,7 +20,7 @@ from lrejax.errors import InputError
 from lrejax.simulation.forcing import Drive, Layout, arguments_at, forcing
 from lrejax.simulation.inputs import Inputs
 from lrejax.simulation.results import or_design, or_nan
-from lrejax.simulation.status import causes_of
+from lrejax.simulation.status import causes_of, first_cause
 from lrejax.simulation.steady import steady_model
 from lrejax.solvers import stepping
 from lrejax.solvers.integration import Ending
@@ -54,6 +54,10 @@ def refuse_switches(design: Design) -> None:
         )
 
 
+def _first_not_finite(state: Array) -> list[Array]:
+    return [jnp.where(jnp.isfinite(state), len(state), np.arange(len(state))).min()]
+
+
 class FiringModel:
     """The rates of every state, in SI, from the states and the arguments of `Layout.apply`."""
 
@@ -68,6 +72,7 @@ class FiringModel:
         self.parameters = Kernel(lambda *x: list(layout.apply(x).values()), layout.shapes)
         self.bounds = Kernel(lambda *x: [self.causes.out_of_bounds(layout.apply(x))], layout.shapes)
         self.at_rest = Kernel(self._at_rest, layout.shapes)
+        self.first_lost = Kernel(_first_not_finite, [(len(self.states),)])
         self.reader = functools.cache(self._reader)
         self.switches = [
             self._switch(name) for name, part in design.network.parts.items() if part.kind.switches
@@ -129,9 +134,7 @@ class FiringModel:
             stepping.STALLED: self.causes.first_stalled,
             stepping.EXHAUSTED: self.causes.first_exhausted,
         }
-        return jnp.select(
-            [ending.outcome == outcome for outcome in first], [x + ending.place for x in first.values()]
-        )
+        return first_cause(*((ending.outcome == outcome, x + ending.place) for outcome, x in first.items()))
 
 
 firing_model = per_design(FiringModel)
@@ -192,10 +195,12 @@ class Driven(NamedTuple):
         known = [*model.layout.paths, *sensor_paths(model.design)]
         unknown = jnp.any(jnp.array([fault.index_in(known) < 0 for fault in self.faults]))
         rising = jnp.all(jnp.diff(times) >= 0) & jnp.all(jnp.diff(drive.times) > 0)
-        finite, bound = jnp.isfinite(state), bounds.max().astype(int)
-        return jnp.select(
-            [unknown, ~rising, bound > 0, ~finite.all()],
-            [causes.unknown_fault, causes.bad_times, bound, causes.first_stalled + jnp.argmin(finite)],
+        bound, (lost,) = bounds.max().astype(int), model.first_lost(state)
+        return first_cause(
+            (unknown, causes.unknown_fault),
+            (~rising, causes.bad_times),
+            (bound > 0, bound),
+            (lost < len(state), causes.first_stalled + lost.astype(int)),
         )
 
 

@@ -1,6 +1,7 @@
 """How a solve ended, in words that name the component, the equation and the time."""
 
 import enum
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -28,6 +29,11 @@ class Outcome(enum.IntEnum):
     OUT_OF_RANGE = 3
     NO_SOLUTION = 4
     STEP_FAILURE = 5
+
+
+def first_cause(*cases: tuple[Any, Any]) -> Array:
+    """The cause of the first condition that holds, or zero. `jnp.select` is slower to compile and to run."""
+    return functools.reduce(lambda later, case: jnp.where(*case, later), reversed(cases), jnp.array(0))
 
 
 class Causes:

@@ -12,6 +12,7 @@ import optimistix as optx
 from jax import Array, lax
 
 from lrejax.compiler.kernel import Kernel
+from lrejax.compiler.recipes import source_digest
 from lrejax.components import EngineDraw
 from lrejax.components.base import Scalar
 from lrejax.engine.caching import jit_per_design, per_design
@@ -21,9 +22,10 @@ from lrejax.engine.sizing import Scaling, differences, state_scaling
 from lrejax.errors import InputError
 from lrejax.runtime import require_64_bit
 from lrejax.simulation.results import SteadyPoint, chosen_outputs, or_nan
-from lrejax.simulation.status import Status, causes_of
+from lrejax.simulation.status import Status, causes_of, first_cause
 from lrejax.solvers.continuation import Continuation
 from lrejax.solvers.sparse_system import SparseSystem
+from lrejax.thermo.caching import cached
 from lrejax.units import to_si
 
 
@@ -53,15 +55,21 @@ class SteadyModel:
         self.weights = root = np.zeros(len(self.scalings))
         if not root.size:
             return  # An orifice on a tank has no balance to solve.
-        with jax.core.eval_context():
-            balances = network.for_arrays(lambda x: self._balances(x, [y + 0 * x[0] for y in self.origin])[1])
-            _, jacobian = differences(balances, root)
+        key = design.identity, held, source_digest(__file__)
+        jacobian = cached(self._design_jacobian, *key) if design.identity else self._design_jacobian()
         self.weights = 1 / np.abs(jacobian).max(axis=1)
         self.system = SparseSystem(self._equations, len(root), self.shapes)
         try:
             self.continuation = Continuation(self.system, root, self.weights[:, None] * jacobian)
         except np.linalg.LinAlgError as error:
             raise InputError(f"The controls of {design.name} cannot hold {' and '.join(held)}.") from error
+
+    def _design_jacobian(self, *_key: Any) -> np.ndarray:
+        def balances(x: Any) -> list[Scalar]:
+            return self._balances(x, [y + 0 * x[0] for y in self.origin])[1]
+
+        with jax.core.eval_context():
+            return differences(self.design.network.for_arrays(balances), np.zeros(len(self.scalings)))[1]
 
     def _balances(self, unknowns: Iterable[Scalar], arguments: Sequence[Scalar]) -> tuple[Any, list[Scalar]]:
         values = dict(zip(self.design.parameters, arguments, strict=False))
@@ -132,7 +140,7 @@ class SteadyModel:
         equations += [len(equations) + list(self.design.controls).index(path) for path in self.held]
         unbalanced = self.causes.first_unbalanced + jnp.array(equations)[search.strained]
         flagged = (search.flag > 0) & ((search.flag < self.causes.first_dead_end) | (search.reached < 1))
-        cause = jnp.select([bound > 0, flagged, search.reached < 1], [bound, search.flag, unbalanced])
+        cause = first_cause((bound > 0, bound), (flagged, search.flag), (search.reached < 1, unbalanced))
         arguments = [*arguments, (cause == 0).astype(float)]
         root = self.continuation.differentiable(jnp.where(cause == 0, search.root, 0), arguments)
         return self.reader(paths)(root, *arguments), cause.astype(int)

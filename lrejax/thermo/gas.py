@@ -10,6 +10,7 @@ from jaxtyping import Array
 
 from lrejax.errors import InputError
 from lrejax.thermo import gas_tables as tables
+from lrejax.thermo.caching import cached
 from lrejax.thermo.interface import Properties, floats, smooth_floor
 from lrejax.thermo.measured import MeasuredGas
 from lrejax.thermo.reactants import Propellant
@@ -112,12 +113,15 @@ class CombustionGas:
         if self._overlay is None:
             return nodes
         values, weight = self._overlay
-        gamma = values[..., 5]
-        coefficients = [
-            tables.ideal_thrust_coefficient(gamma, node) for node in tables.area_nodes(area_ratio)
-        ]
-        ideal = np.dstack([tables.through_area_nodes(area_ratio, coefficients), np.zeros_like(gamma)])
+        ideal = cached(_ideal_nozzle_nodes, values[:, 0, 5].tolist(), area_ratio)
         return nodes + weight * (ideal - nodes)
+
+
+def _ideal_nozzle_nodes(gammas: list[float], area_ratio: float) -> np.ndarray:
+    """As `nozzle_nodes`, for a constant gamma at each oxidiser fraction."""
+    gamma = np.array(gammas)[:, None]
+    coefficients = [tables.ideal_thrust_coefficient(gamma, node) for node in tables.area_nodes(area_ratio)]
+    return np.dstack([tables.through_area_nodes(area_ratio, coefficients), np.zeros_like(gamma)])
 
 
 _gases = functools.cache(CombustionGas)

@@ -63,7 +63,7 @@ class Native:
         for (argument, own), size in zip(pairs, sizes, strict=True):
             if not _fits(size, batch, cut):
                 argument, size = spread(argument, own, batch), batch
-            buffers.append(argument)
+            buffers.append(argument.ravel() if argument.ndim > 1 else argument)  # so that calls share it
             streams.append(_streams(len(buffers), own, size, cut))
         first = 1 + len(buffers) + len(self._tables)
         streams += [_streams(first + place, own, batch, cut) for place, own in enumerate(self._gives)]
