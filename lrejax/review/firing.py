@@ -1,5 +1,6 @@
 """The review of one log: find its burns, measure each, and apply every rule that its channels allow."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -114,7 +115,7 @@ def _cold_flows(activity: Activity, raw: Run) -> list[Finding]:
 def _redlines(run: Run, alive: Run, burns: Sequence[Burn]) -> tuple[list[Finding], dict[str, str]]:
     mainstages = [burn.steady for burn in burns]
     findings = [finding for channel in alive.channels.values() for finding in redlines(channel, mainstages)]
-    limited = {name for name, channel in run.channels.items() if np.isfinite(channel.redline).any()}
+    limited = {name for name, channel in run.channels.items() if not all(map(math.isinf, channel.redline))}
     if not limited:
         return findings, {"redline": "No channel has a redline. A channel map sets them."}
     dead = sorted(limited - set(alive.channels))

@@ -33,10 +33,11 @@ def window_means(run: Run, start: float, end: float) -> dict[str, WindowMean]:
         if not part.time.size:
             continue
         time, values = selection(part.time), selection(part.values)
-        mean = float(part.values.mean(dtype=float) if np.ptp(values) else values[0])
+        mean = float(part.values.mean(dtype=float) if values.max() > values.min() else values[0])
         time, swing = time - time.mean(), values - mean
         slope = float(time @ swing / (time @ time)) if time.any() else 0.0
-        means[name] = WindowMean(mean, float(np.std(swing - slope * time)), slope, channel.unit)
+        scatter = swing - slope * time
+        means[name] = WindowMean(mean, float(scatter @ scatter / scatter.size) ** 0.5, slope, channel.unit)
     return means
 
 

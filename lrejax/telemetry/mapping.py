@@ -101,14 +101,19 @@ def _with_roles(channels: Iterable[Channel], summed: Iterable[str]) -> list[Chan
     given = {channel.role for channel in channels}
     result = []
     for channel in channels:
-        if channel.role is None and channel.name not in terms:
+        role, is_guessed = channel.role, channel.role_guessed
+        if role is None and channel.name not in terms:
             guess = guess_role(channel.name, channel.unit)
             if guess is not None and guess not in given:
-                channel = replace(channel, role=guess, role_guessed=True)
-        gauge = is_gauge(channel.unit) if channel.gauge is None else channel.gauge
-        is_given = channel.name in terms or (channel.role is not None and not channel.role_guessed)
-        role = None if channel.role == "none" else channel.role
-        result.append(replace(channel, role=role, gauge=gauge, role_given=is_given))
+                role, is_guessed = guess, True
+        result.append(
+            channel.changed(
+                role=None if role == "none" else role,
+                gauge=is_gauge(channel.unit) if channel.gauge is None else channel.gauge,
+                role_guessed=is_guessed,
+                role_given=channel.name in terms or (role is not None and not is_guessed),
+            )
+        )
     return result
 
 

@@ -76,6 +76,6 @@ class Recording:
         return replace(self, channels=with_times(self.channels, lambda time: time + seconds), notes=notes)
 
     def renamed(self, names: dict[str, str]) -> "Recording":
-        channels = [replace(channel, name=names.get(channel.name, channel.name)) for channel in self.channels]
+        channels = [channel.changed(name=names.get(channel.name, channel.name)) for channel in self.channels]
         notes = [replace(n, channels=tuple(names.get(name, name) for name in n.channels)) for n in self.notes]
         return replace(self, channels=channels, notes=notes)

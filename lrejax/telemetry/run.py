@@ -37,14 +37,18 @@ class Channel:
     boolean: bool = False
     role_given: bool = False
 
-    def holding(self, time: np.ndarray, values: np.ndarray) -> "Channel":
-        """The same signal with other samples, in a fifth of the time that `replace` takes."""
+    def changed(self, **fields: Any) -> "Channel":
+        """As `dataclasses.replace`, in a fifth of its time."""
         channel = object.__new__(type(self))
-        vars(channel).update(vars(self), time=time, values=values)
+        vars(channel).update(vars(self), **fields)
         return channel
 
+    def holding(self, time: np.ndarray, values: np.ndarray) -> "Channel":
+        """The same signal with other samples."""
+        return self.changed(time=time, values=values)
+
     def with_values(self, values: np.ndarray) -> "Channel":
-        return self.holding(self.time, values)
+        return self.changed(values=values)
 
     def __repr__(self) -> str:
         unit, role = f" [{self.unit}]" * bool(self.unit), f", {self.role}" * bool(self.role)

@@ -92,8 +92,8 @@ def _is_names(value: Any, siblings: Mapping[str, Any]) -> bool:
 def _by_line(lines: Sequence[str]) -> list[Any]:
     records = []
     for line in lines:
-        with contextlib.suppress(ValueError):
-            if line.startswith("{"):
+        if line.startswith("{"):
+            with contextlib.suppress(ValueError):
                 records.append(json.loads(line.rstrip().rstrip(",")))
     return records
 

@@ -32,7 +32,7 @@ from lrejax.telemetry.formats.parsing.lines import (
 from lrejax.telemetry.recording import Recording, check_size, note
 from lrejax.telemetry.titles import is_time_title
 
-_LAYOUT_LINES, _HEADER_LINES, _PLAIN_LINES = 1000, 100, 20
+_LAYOUT_LINES, _HEADER_LINES, _PLAIN_LINES = 1000, 100, 10
 
 
 def _is_cut_short(last: Row, before: Sequence[Row], layout: Layout) -> bool:
@@ -92,8 +92,8 @@ def _long_rows(lines: Sequence[str], separator: str) -> list[Row]:
 def _layout(head: Sequence[str], separator: str, settings: FileSettings) -> tuple[Layout, int, list[Row]]:
     """With the index of the line after the header, and some rows. A long wait for the data is passed over."""
     lines = list(head if len(head) < 4 or head[-1].endswith("\n") else head[:-1])
-    if is_plain(lines[_PLAIN_LINES // 2 :][:_LAYOUT_LINES], separator):
-        del lines[_PLAIN_LINES:]
+    header = next((at for at in (1, 10) if is_plain(lines[at:][:_LAYOUT_LINES], separator)), len(lines))
+    del lines[header + _PLAIN_LINES :]
     widths = Counter(len(split(line, separator)) for line in later_lines(lines, 30))
     width = max(widths, key=lambda cells: cells * widths[cells], default=0)
     wide = (

@@ -59,13 +59,15 @@ def _is_code(value: float, values: np.ndarray, noise: float) -> bool:
 
 def _codes(values: np.ndarray, jumps: np.ndarray, noise: float) -> np.ndarray:
     bad = np.zeros(values.size, bool)
-    sides = np.union1d(jumps, jumps + 1)
-    levels, counts = np.unique(values[sides], return_counts=True)
-    repeated = levels[counts > 1]
+    is_side = bad.copy()
+    is_side[jumps] = is_side[jumps + 1] = True
+    levels = np.sort(values[is_side])
+    if (levels[1:] > levels[:-1]).all() and values[0] != values[1] and values[-1] != values[-2]:
+        return bad
+    repeated = np.unique(levels[1:][levels[1:] == levels[:-1]])
     suspects = {*repeated[np.argsort(-np.abs(repeated))[:MOST_CODES]]}
-    suspects |= {values[end] for end, beside in ((0, 1), (-1, -2)) if values[end] == values[beside]} & {
-        *levels
-    }
+    held = {values[end] for end, beside in ((0, 1), (-1, -2)) if values[end] == values[beside]}
+    suspects |= {value for value in held if value in levels}
     for value in sorted(suspects, key=abs, reverse=True):
         if _is_code(float(value), values[~bad], noise):
             # A sensor that runs out of range comes up to its limit, or back from it, by small steps.

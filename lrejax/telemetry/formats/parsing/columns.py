@@ -50,7 +50,7 @@ class Column:
 
     @property
     def is_numbers(self) -> bool:
-        return not self.is_text and not self.is_dates
+        return isinstance(self.values, np.ndarray) and self.values.dtype.kind != "M"
 
 
 def _from_array(column: Column) -> Column:
@@ -65,6 +65,8 @@ def _from_array(column: Column) -> Column:
         count = column.unreadable + int(infinite.sum())
         column = replace(column, unreadable=count, example=column.example or "inf")
         numbers = np.where(infinite, np.nan, numbers)
+    if numbers is values:
+        return column
     return replace(column, values=numbers, boolean=column.boolean or values.dtype.kind == "b")
 
 
