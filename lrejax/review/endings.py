@@ -61,11 +61,7 @@ def _low_level(pulse: Pulse, phases: Phases, valves: Valves, until: float) -> li
 def _flows_on(run: Run, pulse: Pulse, phases: Phases) -> dict[str, bool]:
     """For each propellant that is measured, whether it still flows after the burn."""
     before = (phases.tail_off - WITHIN, phases.tail_off)
-    until = (
-        pulse.end + 2 * WITHIN
-        if pulse.unlit_until is None
-        else min(pulse.unlit_until, pulse.end + 2 * WITHIN)
-    )
+    until = min(pulse.unlit_until or np.inf, pulse.end + 2 * WITHIN)
     early = flow_kept(run, pulse, before, (phases.risen, phases.risen + WITHIN))
     late = flow_kept(run, pulse, before, ((pulse.end + until) / 2, until))
     # A meter that is slow to stop is slow to start too.
@@ -81,10 +77,8 @@ def unasked_end(run: Run, pulse: Pulse, phases: Phases, valves: Valves) -> list[
         return []
     if valves.moved(phases.tail_off, pulse.end, since=phases.started):
         return []
-    feeds, feeding = (
-        roles.channels_with(run, *roles.FEED_PRESSURES),
-        valves.feeding(pulse.start, phases.risen),
-    )
+    feeds = roles.channels_with(run, *roles.FEED_PRESSURES)
+    feeding = valves.feeding(pulse.start, phases.risen)
     name, times = pulse.source.name, (phases.tail_off, pulse.end)
     flows, tank = _flows_on(run, pulse, phases), ran_dry(feeds, pulse, phases.tail_off)
     if tank is None and all(flows.values()):

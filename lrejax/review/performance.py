@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lrejax.telemetry import roles
-from lrejax.telemetry.burns.feed import SIDES
+from lrejax.telemetry.burns.feed import SIDES, ambient_pressure
 from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.run import Channel, Run
 from lrejax.telemetry.signals import or_else, selection
 from lrejax.telemetry.trace import between, median_between, si_factor
-from lrejax.units import STANDARD_ATMOSPHERE, STANDARD_GRAVITY, convert, quantity_of
+from lrejax.units import STANDARD_GRAVITY, convert, quantity_of
 
 Figures = dict[str, tuple[float, str]]
 
@@ -61,14 +61,13 @@ def _absolute(run: Run, pulse: Pulse, reading: float) -> float:
         return reading * si_factor(chamber, "Pa")
     if chamber.gauge is None and pulse.lit_before and pulse.lit_after:
         return np.nan
-    ambient = run.constants.get("ambient_pressure", STANDARD_ATMOSPHERE)
-    return (reading - pulse.zero) * si_factor(chamber, "Pa") + ambient
+    return (reading - pulse.zero) * si_factor(chamber, "Pa") + ambient_pressure(run)
 
 
 def _injector_figures(run: Run, pulse: Pulse, means: Mapping[str, WindowMean]) -> Figures:
     chamber, figures = pulse.source, {}
     reading = means[chamber.name].mean
-    ambient = run.constants.get("ambient_pressure", STANDARD_ATMOSPHERE) / si_factor(chamber, "Pa")
+    ambient = ambient_pressure(run) / si_factor(chamber, "Pa")
     # Two raw signals have scales of their own, so their difference means nothing.
     if chamber.unit and np.isnan(ambient):
         return {}

@@ -6,7 +6,7 @@ from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.finding import Finding, Severity
 from lrejax.telemetry.run import Channel
 from lrejax.telemetry.signals import quantile, robust_spread
-from lrejax.telemetry.trace import affordable, between, despiked
+from lrejax.telemetry.trace import Span, affordable, between, despiked
 
 SHIFT, LARGE_SHIFT = 0.05, 0.2
 MOST_BLOCKS, FEWEST_BLOCKS, SAMPLES_PER_BLOCK = 24, 6, 4
@@ -20,9 +20,13 @@ def _block_means(channel: Channel, edges: np.ndarray) -> np.ndarray:
     return sums / np.where(counts, counts, np.nan)
 
 
-def _pressure(pulse: Pulse, window: tuple[float, float]) -> Channel:
+def _within(channel: Channel, window: Span) -> Channel:
+    return affordable(between(channel, *window), (window[1] - window[0]) / 10_000)
+
+
+def _pressure(pulse: Pulse, window: Span) -> Channel:
     """Above its zero and without rare spikes. The median that removes those would bias a fast oscillation."""
-    raw = affordable(between(pulse.source, *window), (window[1] - window[0]) / 10_000)
+    raw = _within(pulse.source, window)
     if not raw.time.size:
         return raw
     median = despiked(raw).values
@@ -37,17 +41,12 @@ def _departures(ratio: np.ndarray) -> np.ndarray:
     return pairs / pairs[..., :1] - 1
 
 
-def throat_shift(
-    pulse: Pulse, window: tuple[float, float], thrust: Channel, drift: float
-) -> list[Finding] | None:
+def throat_shift(pulse: Pulse, window: Span, thrust: Channel, drift: float) -> list[Finding] | None:
     """`thrust` is above its zero, which moves by `drift` over the burn. None where the samples are too few.
 
     Only a shift that neither the ambient term nor the drifting zero can explain is a finding.
     """
-    pressure, force = (
-        _pressure(pulse, window),
-        affordable(between(thrust, *window), (window[1] - window[0]) / 10_000),
-    )
+    pressure, force = _pressure(pulse, window), _within(thrust, window)
     count = min(MOST_BLOCKS, min(pressure.time.size, force.time.size) // SAMPLES_PER_BLOCK)
     if count < FEWEST_BLOCKS:
         return None

@@ -64,17 +64,8 @@ class Alignment:
                 return None
             pauses = windows[1:, 0] - windows[:-1, 1]
             gaps = np.stack([-0.9 * pauses, 3 * pauses], axis=1).astype(int)
-            draft = cls(
-                np.array(step),
-                np.array(reach),
-                channels,
-                scale,
-                noise,
-                pattern,
-                windows,
-                gaps,
-                0 * windows[:, 0],
-            )
+            fixed = np.array(step), np.array(reach), channels, scale, noise
+            draft = cls(*fixed, pattern, windows, gaps, 0 * windows[:, 0])
             shifts = np.array([draft._shifts(rate) for rate in rates])
             pattern = _repeated_part(draft, rates, shifts, reference)
         return draft._narrowed(shifts) if pattern.any() else None

@@ -8,6 +8,7 @@ import numpy as np
 from lrejax.errors import InputError
 from lrejax.telemetry.finding import Finding
 from lrejax.telemetry.run import Channel, Run
+from lrejax.telemetry.signals import present
 from lrejax.units import Measure
 
 BLOCK_VALUES = 25_000
@@ -92,8 +93,7 @@ def usual_interval(time: np.ndarray) -> float:
 
 
 def reading_times(channel: Channel) -> np.ndarray:
-    valid = np.isfinite(channel.values)
-    return channel.time if valid.all() else channel.time[valid]
+    return present(channel).time
 
 
 def common_clock(channels: Sequence[Channel]) -> np.ndarray:

@@ -15,6 +15,7 @@ from lrejax.errors import InputError
 from lrejax.telemetry.channel_map import JoinSettings
 from lrejax.telemetry.recording import Recording, note
 from lrejax.telemetry.run import Channel, Doubt
+from lrejax.telemetry.signals import present
 from lrejax.telemetry.titles import find_name, made_unique
 
 Parts = Sequence[tuple[str, Recording]]
@@ -116,14 +117,10 @@ def _told_apart(parts: Parts, may_chain: bool = True) -> Parts:
         if len(pieces) > 1 and not (may_chain and labels[name] < 2 and _are_consecutive(pieces))
     }
     wanted = [
-        (
-            index,
-            channel.name,
-            label if len(part.channels) == 1 and label else f"{label}/{channel.name}".lstrip("/"),
-        )
+        (index, c.name, label if len(part.channels) == 1 and label else f"{label}/{c.name}".lstrip("/"))
         for index, (label, part) in enumerate(parts)
-        for channel in part.channels
-        if channel.name in clashing
+        for c in part.channels
+        if c.name in clashing
     ]
     others = [name for name in _by_name(parts) if name not in clashing]
     unique = made_unique([*others, *(new for _, _, new in wanted)])[len(others) :]
@@ -166,7 +163,7 @@ def estimate_offset(reference: Channel, other: Channel) -> tuple[float, float]:
     """The seconds to add to `other`'s times so that its edges match `reference`'s, and their correlation."""
     from scipy import ndimage, signal
 
-    known = [(c.time[np.isfinite(c.values)], c.values[np.isfinite(c.values)]) for c in (reference, other)]
+    known = [(c.time, c.values) for c in map(present, (reference, other))]
     if min(len(time) for time, _ in known) < 10:
         return 0.0, 0.0
     spans, steps = [np.ptp(time) for time, _ in known], [np.median(np.diff(time)) for time, _ in known]
@@ -228,6 +225,11 @@ def _with_offsets(paths: Sequence[Path], recordings: Sequence[Recording], offset
     return parts
 
 
+def _noted_as(label: str, part: Recording) -> Recording:
+    notes = [n if n.channels else replace(n, message=f"{label}: {n.message}") for n in part.notes]
+    return replace(part, notes=notes)
+
+
 def join(files: dict[Path, Recording], settings: JoinSettings) -> Recording:
     """One recording of a test's files, with the clock offsets that the map gives or asks to estimate."""
     if len({part.timed for part in files.values()}) > 1:
@@ -238,15 +240,7 @@ def join(files: dict[Path, Recording], settings: JoinSettings) -> Recording:
     choices = [_on_shared_clock(list(files.values())), *([list(files.values())] if settings.offsets else [])]
     moved = (_with_offsets(list(files), choice, settings.offsets) for choice in choices)
     parts = max(moved, key=lambda choice: _overlap(*(_span(part) for _, part in choice)))
-    named = [
-        (
-            label,
-            replace(
-                p, notes=[n if n.channels else replace(n, message=f"{label}: {n.message}") for n in p.notes]
-            ),
-        )
-        for label, p in parts
-    ]
+    named = [(label, _noted_as(label, part)) for label, part in parts]
     joined = merge(_aligned(named, settings.align) if settings.align else named)
     if settings.align or settings.offsets:
         return joined

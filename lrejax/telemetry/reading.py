@@ -18,6 +18,7 @@ from lrejax.telemetry.joining import join
 from lrejax.telemetry.mapping import apply_map, without
 from lrejax.telemetry.recording import Recording
 from lrejax.telemetry.run import Run
+from lrejax.telemetry.trace import extent
 
 _NO_MAP = ChannelMap()
 # A process takes as long to start as this many small logs take to review.
@@ -62,7 +63,7 @@ def _read_one(path: Path, settings: ChannelMap) -> Recording:
 def _windowed(run: Run, start: float, end: float) -> Run:
     kept = {name: channel for name, channel in run.window(start, end).channels.items() if len(channel.time)}
     if not kept:
-        first, last = (pick(c.time[at] for c in run.channels.values()) for pick, at in ((min, 0), (max, -1)))
+        first, last = extent(run)
         raise InputError(
             f"{run.name} has no samples from {start:g} to {end:g} s. It spans {first:g} to {last:g} s."
         )
@@ -100,6 +101,7 @@ def read(
     recording = without(
         recording, [*settings.file.ignore, *([ignore] if isinstance(ignore, str) else ignore)]
     )
+    offset = np.timedelta64(round(settings.time.offset * 1e9), "ns")
     run = Run(
         name,
         {channel.name: channel for channel in recording.channels},
@@ -109,9 +111,7 @@ def read(
         recording.clock,
         recording.timed,
         tuple(recording.doubts),
-        None
-        if recording.date is None
-        else recording.date - np.timedelta64(round(settings.time.offset * 1e9), "ns"),
+        None if recording.date is None else recording.date - offset,
     )
     run = _windowed(run, *window) if window and run.channels else run
     if not any(np.isfinite(channel.values).any() for channel in run.channels.values()):

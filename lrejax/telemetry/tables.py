@@ -1,5 +1,6 @@
 """Small tables that are not logs, such as a fleet's builds or a list of labels, as their users saved them."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,19 +20,7 @@ from lrejax.telemetry.titles import folded, split_title
 
 MOST_BYTES = 100_000_000
 _HEADER_LINES = 100
-_SUMMARIES = {
-    "total",
-    "totals",
-    "sum",
-    "grand total",
-    "mean",
-    "average",
-    "avg",
-    "median",
-    "min",
-    "max",
-    "std",
-}
+_SUMMARIES = re.compile(r"((grand )?totals?|sum|mean|average|avg|median|min|max|std):*")
 
 
 def _has_titles(row: Sequence[str], needed: Sequence[str]) -> bool:
@@ -98,7 +87,7 @@ def _under(
 
 def _is_item(row: list[str]) -> bool:
     """Not a footnote, nor a row of totals."""
-    return folded(next(filter(None, row))).rstrip(":") not in _SUMMARIES and any(map(cells.is_reading, row))
+    return not _SUMMARIES.fullmatch(folded(next(filter(None, row)))) and any(map(cells.is_reading, row))
 
 
 def _typed(title: str, unit: str, text: Sequence[str], mark: str | None) -> Column:

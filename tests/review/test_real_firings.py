@@ -61,5 +61,9 @@ def test_hopper_campaign(data, test, kind, findings):
     assert {finding.kind: finding.start for finding in result.anomalies} == pytest.approx(findings, abs=0.1)
 
 
+def test_a_load_cell_that_comes_to_rest_off_its_zero_shows_no_flame_out(data):
+    assert lrejax.check(lrejax.read(data / "hopper/hot-fire-3/kermit_telem_trim.csv")).verdict == "nominal"
+
+
 def test_no_water_flow_is_taken_for_a_burn(data):
     assert not [log for log in (data / "purpl-waterflow").iterdir() if lrejax.check(lrejax.read(log)).burns]

@@ -115,6 +115,11 @@ class Candidate:
     def is_calibrated(self) -> bool:
         return bool(np.isfinite(si_factor(self.channel, "N" if self.role == roles.THRUST else "Pa")))
 
+    @property
+    def pascals(self) -> float:
+        """The main pulse's level. NaN with no unit of pressure."""
+        return self.main.level * si_factor(self.channel, "Pa")
+
     def shows(self, event: Pulse) -> bool:
         return any(shapes.coincide(pulse, event) for pulse in self.pulses)
 

@@ -13,7 +13,6 @@ from lrejax.telemetry.burns.lookalikes import is_slight, lookalike
 from lrejax.telemetry.burns.pressures import feed_system, idle_rival, lowest_of_several, pressure_beside
 from lrejax.telemetry.burns.valves import Valves
 from lrejax.telemetry.run import Doubt, Run
-from lrejax.telemetry.trace import si_factor
 from lrejax.units import quantity_of
 
 # In seconds. An unnamed pulse that lasts longer than the first may be a tank's, and beyond the second it is.
@@ -89,7 +88,7 @@ def _few(sensors: Sequence[Candidate], has_feed: bool) -> Assignment:
     why = "No channel is named for it, and this one has a burn's shape: a sudden pulse from rest."
     doubt = None
     for chamber in taken.get(CHAMBER, []):
-        if chamber.main.level * si_factor(chamber.channel, "Pa") < 1.4 * COLD_RISE:
+        if chamber.pascals < 1.4 * COLD_RISE:
             doubt = role_doubt(f"{chamber.name} rises no more than it could in a flow test.", [chamber.name])
     if has_feed or len(sensors) > 2 or (len(sensors) == 2 and all(c.role == CHAMBER for c in sensors)):
         doubt = _doubt(f"A pulse in {listed(sensors)} may be a burn or a flow test.", sensors)
@@ -120,10 +119,8 @@ def _unnamed(run: Run, ranked: Sequence[Candidate], found: Sequence[Candidate], 
     elif shapes.is_gradual(lead.main, shapes.GRADUAL / (5 if slow else 1)):
         message = f"{lead.name} rises and falls slowly, as a height, a speed or a temperature does too."
     else:
-        doubt = assignment.doubt or (
-            _unwitnessed(run, lead) if len(sensors) == 1 or is_slight(lead) else None
-        )
-        return replace(assignment, doubt=doubt)
+        is_alone = len(sensors) == 1 or is_slight(lead)
+        return replace(assignment, doubt=assignment.doubt or (_unwitnessed(run, lead) if is_alone else None))
     return replace(assignment, doubt=_doubt(message, sensors))
 
 

@@ -31,22 +31,23 @@ def pressure_beside(thrust: Pulse, others: Sequence[Candidate]) -> list[Candidat
         in_step = (
             abs(pulse.start - thrust.start) < 0.05 * reach and abs(pulse.end - thrust.end) < 0.15 * reach
         )
-        if in_step and not pulse.level * si_factor(candidate.channel, "Pa") < COLD_RISE:
+        if in_step and not candidate.pascals < COLD_RISE:
             fits[candidate] = shapes.likeness(thrust, pulse)
     best = [c for c, fit in fits.items() if fit > max(0.85, max(fits.values()) - 0.01)]
-    in_pascals = {c: or_else(c.main.level * si_factor(c.channel, "Pa"), np.inf) for c in best}
-    return sorted(best, key=lambda c: (in_pascals[c], -fits[c]))[:1]
+    return sorted(best, key=lambda c: (or_else(c.pascals, np.inf), -fits[c]))[:1]
+
+
+def _is_far_below(lowest: Candidate, feed: Candidate) -> bool:
+    """They are both in units of pressure, or on one scale."""
+    return LIKE_SIZE * or_else(lowest.pascals, lowest.main.level) < or_else(feed.pascals, feed.main.level)
 
 
 def feed_system(thrust: Candidate, unnamed: Sequence[Candidate]) -> Assignment | None:
     """Unnamed pressures beside a thrust, where the lowest is so low that the thrust may be a cold flow's."""
     pressures, unit = _pressures(distinct(c for c in unnamed if c.shows(thrust.main) and not c.is_faint))
-    if len(pressures) < 2:
+    if len(pressures) < 2 or not _is_far_below(*pressures[:2]):
         return None
     lowest, *feeds = pressures
-    scales = [or_else(si_factor(c.channel, "Pa"), 1) for c in pressures]
-    if LIKE_SIZE * lowest.main.level * scales[0] > feeds[0].main.level * scales[1]:
-        return None
     why = {CHAMBER: f"It is the lowest of {len(pressures)} pressures that rise with {thrust.name}."}
     if len(pressures) <= FEW_PRESSURES and shapes.unit_of_rest(lowest.main.zero, lowest.main.level):
         return Assignment({CHAMBER: [lowest]}, why, None, feeds, unit)
@@ -61,7 +62,7 @@ def feed_system(thrust: Candidate, unnamed: Sequence[Candidate]) -> Assignment |
 def _pressures(sensors: Sequence[Candidate]) -> tuple[list[Candidate], str]:
     """The pressures that share a scale, the lowest first, and their unit if only their rest tells it."""
     if calibrated := [c for c in sensors if c.role == CHAMBER and c.is_calibrated]:
-        return sorted(calibrated, key=lambda c: c.main.level * si_factor(c.channel, "Pa")), ""
+        return sorted(calibrated, key=lambda c: c.pascals), ""
     units = {c: shapes.unit_of_rest(c.main.zero, c.main.level) for c in sensors if not c.channel.unit}
     for unit in shapes.ATMOSPHERES:
         alike = sorted(
@@ -110,9 +111,7 @@ def lowest_of_several(sensors: Sequence[Candidate], found: Sequence[Candidate]) 
         return None
     lowest, *feeds = pressures
     others = [c for c in sensors if c not in pressures]
-    share = lowest.main.level * or_else(si_factor(lowest.channel, "Pa"), 1)
-    share /= feeds[0].main.level * or_else(si_factor(feeds[0].channel, "Pa"), 1)
-    if share < 1 / LIKE_SIZE:
+    if _is_far_below(lowest, feeds[0]):
         # The drop across a venturi is low in a burn too, and it rests at zero.
         is_sure = len(feeds) == 1 or shapes.unit_of_rest(lowest.main.zero, feeds[0].main.level)
         suspects = [] if is_sure and len(pressures) <= FEW_PRESSURES else pressures

@@ -45,10 +45,8 @@ def _source(assignment: Assignment) -> Candidate:
     """Chamber pressure, unless it lacks a part of the burn that thrust has."""
     first, *others = (assignment.taken[role][0] for role in BURN_ROLES if role in assignment.taken)
     for other in others:
-        span = other.main.start, other.main.end
-        if longest_hole(first.channel, *span) > 0.2 * other.main.duration + longest_hole(
-            other.channel, *span
-        ):
+        own, others_hole = (longest_hole(c.channel, other.main.start, other.main.end) for c in (first, other))
+        if own > others_hole + 0.2 * other.main.duration:
             return other
     return first
 

@@ -31,7 +31,7 @@ class _Step(NamedTuple):
 
     `relit` is when the signal is high again, or infinite. `sustained` says that the higher level had lasted.
     `slow` says that the lower level fades far more slowly than it came, and `stops` that it ends suddenly.
-    `pauses` says that the signal is near rest before it, so that the flow was not unbroken.
+    `pauses` says that the flow stopped before it. A load cell rings after any fall, and cannot show that.
     """
 
     time: float
@@ -70,6 +70,7 @@ def _steps(signal: Channel, level: float, start: float, end: float) -> Iterator[
         again = stop + np.flatnonzero(values[stop:] > max(1.8 * low, high / 2))
         rest = slice(settled, again[0] if again.size else None)
         stops = (after[rest] < 0.3 * values[rest]) & (values[rest] > max(FAINTEST * high, low / 4, 4 * noise))
+        lowest = despiked(between(signal, time[index], time[index] + 2 * reach)).values.min()
         yield _Step(
             crossing(median, index, (high + low) / 2),
             float(time[stop - 1]),
@@ -79,7 +80,7 @@ def _steps(signal: Channel, level: float, start: float, end: float) -> Iterator[
             bool(np.interp(time[index] - 1.6 * reach, time, values) > 0.6 * high),
             bool(time[stop - 1] - time[index] > 4 * reach),
             bool((stops & (values[rest] > 0.8 * before[rest])).any()),
-            bool(despiked(between(signal, time[index], time[index] + 2 * reach)).values.min() < low / 2),
+            bool(lowest < low / 2 and signal.role != roles.THRUST),
         )
 
 
@@ -113,7 +114,7 @@ def _is_unlit(run: Run, pulse: Pulse, step: _Step, valves: Valves) -> bool:
         return False
     if _is_shut_off(flows, step.share, valves, step.time, low):
         return True
-    if not (flows_on or step.flat or step.stops):
+    if not (flows_on or step.flat or step.stops or step.pauses):
         return False
     if (state := burning(run, pulse, low).state) in ("burning", "unlit"):
         return state == "unlit"

@@ -81,10 +81,8 @@ class Grid:
                 self._refuse_other_header(rows[index], first_line + index)
             numeric = {index for index in strays if _TWO_NUMBERS.fullmatch(" ".join(rows[index]))}
             if lost := sorted(index for index in numeric if {index + 1, index + 2} <= numeric):
-                self._lost, self._first_lost = (
-                    self._lost + len(lost),
-                    self._first_lost or first_line + lost[0],
-                )
+                self._lost += len(lost)
+                self._first_lost = self._first_lost or first_line + lost[0]
 
     def _is_blank(self, row: Row) -> bool:
         """A logger that stamps each line also stamps the empty ones."""

@@ -13,19 +13,8 @@ from lrejax.telemetry.formats.parsing.columns import Column
 from lrejax.telemetry.roles import quantity
 from lrejax.telemetry.titles import bare_unit, find_name, folded, words
 
-_KEY_WORDS = {
-    "channel",
-    "chan",
-    "ch",
-    "sensor",
-    "name",
-    "tag",
-    "signal",
-    "variable",
-    "parameter",
-    "id",
-    "key",
-}
+_KEYS = "channel chan ch sensor name tag signal variable parameter id key field"
+_KEY_WORDS = frozenset(_KEYS.split())
 _VALUE_WORDS = {"value", "val", "reading", "data", "measurement"}
 _MOST_CHANNELS, _JUDGED_ROWS = 5000, 5000
 
@@ -67,7 +56,7 @@ def long_columns(
         by_name = {column.name: column for column in columns}
         key, value = (by_name[find_name("column", name, by_name)] for name in settings.file.long)
         return key, [value]
-    keys = [c for c in columns if (named := set(words(c.name))) and named <= _KEY_WORDS | {"field"}]
+    keys = [c for c in columns if (named := set(words(c.name))) and named <= _KEY_WORDS]
     numeric = [c for c in columns if c.is_numbers and np.isfinite(c.values).any()]
     values = [c for c in numeric if (named := set(words(c.name))) and named <= _VALUE_WORDS]
     if keys and len(values) == 1 and (keys[0].is_text or len(numeric) == 2):

@@ -59,10 +59,8 @@ def _parts(segment: dict[str, Any], settings: ChannelMap) -> list[_Part]:
         if (key := (time, *(own if time is None else ()))) not in parts:
             start = to_dates(pa.array([f"{day} {hour}"]), TimeSettings())[0]
             if time is None:
-                stamps, description = (
-                    np.nan_to_num(first or 0) + np.arange(len(data)) * (step or 1),
-                    f"{1 / (step or 1):g} Hz",
-                )
+                stamps = np.nan_to_num(first or 0) + np.arange(len(data)) * (step or 1)
+                description = f"{1 / (step or 1):g} Hz"
             else:
                 stamps, description = data[:, time], "'X_Value' in s"
             parts[key] = _Part([], stamps, description, start if start > np.datetime64("1971") else None)

@@ -7,12 +7,13 @@ import numpy as np
 
 from lrejax.telemetry import roles
 from lrejax.telemetry.finding import Finding, Severity
-from lrejax.telemetry.quality.spikes import bad_samples
+from lrejax.telemetry.quality.spikes import bad_samples, without
 from lrejax.telemetry.recording import counted
 from lrejax.telemetry.run import Channel
 from lrejax.telemetry.signals import (
     MAD_TO_SIGMA,
     median,
+    present,
     robust_spread,
     sampled_steps,
     selection,
@@ -41,13 +42,8 @@ class _Trace:
     """A channel's known samples, with the figures that several checks need."""
 
     def __init__(self, channel: Channel) -> None:
-        known = np.isfinite(channel.values)
-        kept = slice(None) if known.all() else known
-        self.channel, self.time, self.values = (
-            channel,
-            channel.time[kept],
-            channel.values[kept].astype(float, copy=False),
-        )
+        known = present(channel)
+        self.channel, self.time, self.values = channel, known.time, known.values.astype(float, copy=False)
         self.low, self.high = float(self.values.min()), float(self.values.max())
         self.quantity = roles.quantity(channel.name, channel.unit)
         self.unit = standard_spelling(channel.unit)
@@ -213,7 +209,7 @@ def check_sensor(channel: Channel, ambient_pressure: float | None = None) -> lis
     bad = bad_samples(channel)
     if bad.any() and bad.sum() == np.isfinite(channel.values).sum():
         bad[:] = False
-    trace = _Trace(channel.with_values(np.where(bad, np.nan, channel.values)) if bad.any() else channel)
+    trace = _Trace(without(channel, bad))
     spikes = [_spikes(channel, bad)] if bad.any() else []
     if _is_setting(trace):
         return spikes

@@ -218,13 +218,13 @@ def set_aside(run: Run, widest: int = 2, clean: Collection[str] = ()) -> Run:
             start, end = channel.time[first : first + 2]
             if any(abs(time - start) <= end - start for time in others):
                 masks[channel.name][first : first + 2] = sure[first : first + 2]
-    channels = {name: _without(channel, masks[name]) for name, channel in run.channels.items()}
+    channels = {name: without(channel, masks[name]) for name, channel in run.channels.items()}
     for meter in roles.channels_with(run, *roles.FLOWS) if widest and chambers and run.timed else ():
-        channels[meter.name] = _without(
+        channels[meter.name] = without(
             channels[meter.name], _slugs(channels[meter.name], channels[chambers[0].name])
         )
     return replace(run, channels=channels)
 
 
-def _without(channel: Channel, bad: np.ndarray) -> Channel:
+def without(channel: Channel, bad: np.ndarray) -> Channel:
     return channel.with_values(np.where(bad, np.nan, channel.values)) if bad.any() else channel

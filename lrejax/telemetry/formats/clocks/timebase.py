@@ -53,10 +53,8 @@ def _repaired(
     steps = np.diff(stamps[tame])
     restarts = (steps < -_NEARBY_ROWS * step) | ((steps < 0) & (stamps[tame[1:]] <= stamps[tame[0]]))
     if restarts.any():
-        shifts, starts = (
-            np.cumsum(np.r_[0, np.where(restarts, step - steps, 0)]),
-            np.flatnonzero(np.r_[1, restarts]),
-        )
+        shifts = np.cumsum(np.r_[0, np.where(restarts, step - steps, 0)])
+        starts = np.flatnonzero(np.r_[1, restarts])
         kept = _eventful(channels, tame[starts])
         stamps[tame] += shifts - shifts[starts[kept]]
         stamps[: tame[0]] -= shifts[starts[kept]]
