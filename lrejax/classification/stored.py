@@ -103,4 +103,5 @@ def load_classifier(path: storage.PathLike) -> Classifier:
         views=parts["views"],
         signature=Signature(tuple(parts[view] for view in NAMES), parts["blend"], **parts["signature"]),
         neural=neural,
+        own=None,
     )

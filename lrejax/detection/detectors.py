@@ -172,7 +172,7 @@ def _aligned(runs: list[Frames], interval: float, continues: bool) -> tuple[Alig
 def _drifting(model: Method, run: Frames, signals: Sequence[Signal]) -> list[str]:
     """Names the channels whose band has widened by half when as much time has passed again."""
     last, later = model.expected(run.phase[-1] * np.array([1.0, 2.0]))[1]
-    if names := ", ".join(signals[index].name for index in np.flatnonzero(later > 1.5 * last)):
+    if names := ", ".join(signals[index].name for index in np.flatnonzero(later > 1.5 * last).tolist()):
         return [f"Not steady in the good rows, so only sudden or large departures will show: {names}."]
     return []
 
