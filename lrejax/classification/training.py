@@ -105,10 +105,14 @@ def train(
     if classifier == DEFAULT:
         return learnt
     validation = next((rows for _, rows in split_parts(targets, folds)), np.empty(0, int))
-    unknown = held.unknown[: len(validation)]
-    if not isinstance(classifier, str):
-        return _with_own(learnt, traces, targets, validation, unknown, classifier, settings.get("seed"))
-    return _with_network(learnt, traces, targets, since, validation, unknown, chosen, checkpoint, progress)
+    if isinstance(classifier, str):
+        learnt, tried = _with_network(
+            learnt, traces, targets, since, validation, chosen, checkpoint, progress
+        )
+    else:
+        learnt, tried = _with_own(learnt, traces, targets, validation, classifier, settings.get("seed"))
+    trial = Trial.of(classes, [names[row] for row in validation], tried, held.unknown[: len(validation)])
+    return replace(learnt, held_out=trial)
 
 
 def train_on(firings: Sequence[Labelled], classifier: Any = DEFAULT, **options: Any) -> Classifier:
@@ -124,21 +128,16 @@ def _with_own(
     traces: Traces,
     targets: np.ndarray,
     held: np.ndarray,
-    unknown: np.ndarray,
     estimator: Any,
     seed: int | None,
-) -> Classifier:
-    """It is trained once for the trial, without the `held` runs, and then on all."""
+) -> tuple[Classifier, np.ndarray]:
+    """It is trained without the `held` runs, to give their probabilities, and then on all."""
     departures, classes = learnt.baseline.departures(traces), learnt.classes
     used, tried = np.setdiff1d(np.arange(len(targets)), held), np.empty((0, len(classes)))
     if len(held):
         draft = Own.learn(estimator, learnt.baseline, departures[used], targets[used], seed)
         tried = draft.probabilities(departures[held])
-    return replace(
-        learnt,
-        own=Own.learn(estimator, learnt.baseline, departures, targets, seed),
-        held_out=Trial.of(classes, [classes[k] for k in targets[held]], tried, unknown),
-    )
+    return replace(learnt, own=Own.learn(estimator, learnt.baseline, departures, targets, seed)), tried
 
 
 def _with_network(
@@ -147,11 +146,11 @@ def _with_network(
     targets: np.ndarray,
     onsets: np.ndarray,
     held: np.ndarray,
-    unknown: np.ndarray,
     settings: Settings,
     checkpoint: PathLike | None,
     progress: Callable[[float], Any],
-) -> Classifier:
+) -> tuple[Classifier, np.ndarray]:
+    """Also gives the probabilities of the `held` runs."""
     from lrejax.classification.neural import Neural, design_of, network_inputs, untrained
 
     layout, channels, classes = learnt.layout, learnt.channels, learnt.classes
@@ -172,17 +171,9 @@ def _with_network(
     neural = Neural.learn(
         network, design, inputs, by_frame, held, settings, checkpoint, lambda done: progress(0.1 + 0.9 * done)
     )
-    attention = neural.attention(departures)
-    return replace(
-        learnt,
-        neural=neural,
-        sensor_weights=learnt.sensor_weights
-        if attention is None
-        else _shares(channels, attention.sum(axis=(0, 1))),
-        held_out=Trial.of(
-            classes, [classes[k] for k in targets[held]], neural.probabilities(departures)[held], unknown
-        ),
-    )
+    if (attention := neural.attention(departures)) is not None:
+        learnt = replace(learnt, sensor_weights=_shares(channels, attention.sum(axis=(0, 1))))
+    return replace(learnt, neural=neural), neural.probabilities(departures)[held]
 
 
 def _frame_labels(targets: np.ndarray, onsets: np.ndarray, frames: int, has_good: bool) -> np.ndarray:

@@ -34,17 +34,15 @@ class Lssvm(OnCourse):
 
     @classmethod
     def learn(cls, runs: Sequence[Frames]) -> Self:
-        return cls._trained(runs, (), None)
-
-    @classmethod
-    def learn_with_faults(cls, runs: Sequence[Frames], faults: Sequence[Faulty]) -> Self:
-        return cls._trained(runs, faults, None)
+        return cls.learn_with_faults(runs, ())
 
     def relearn(self, runs: Sequence[Frames], faults: Sequence[Faulty]) -> Self:
-        return self._trained(runs, faults, self.settings)
+        return self.learn_with_faults(runs, faults, self.settings)
 
     @classmethod
-    def _trained(cls, runs: Sequence[Frames], faults: Sequence[Faulty], settings: np.ndarray | None) -> Self:
+    def learn_with_faults(
+        cls, runs: Sequence[Frames], faults: Sequence[Faulty], settings: Any = None
+    ) -> Self:
         """With no faults, good rows that are moved far in random directions stand in for them."""
         template, random = Template.learn(runs), np.random.default_rng(0)
         good = np.nan_to_num(np.concatenate(all_residuals(template, runs)))
