@@ -63,7 +63,7 @@ class Follower:
         self._monitor: Monitor | None = None
         self._commanded_at, self._has_started = np.inf, False
 
-    def follow(self, time: float, row: np.ndarray) -> Iterator[tuple[float, Evidence]]:
+    def follow(self, time: float, row: np.ndarray) -> Iterator[Evidence]:
         """The evidence after this frame, if the engine runs. At the start, also that of earlier frames."""
         if self._monitor is not None:
             yield from self._advance(time, row)
@@ -141,11 +141,17 @@ class Follower:
         lines = self.wiring.lines(self.wiring.commands)
         return self._planned | {path: (t, x / float(self._engine[path])) for path, (t, x) in lines.items()}
 
-    def _advance(self, time: float, row: np.ndarray) -> Iterator[tuple[float, Evidence]]:
+    def _planned_rate(self, now: float) -> float:
+        """How fast the schedules that are not logged move, about now. Their clock is known only roughly."""
+        times, logged = now + LIVE.clock_error * np.linspace(-1, 1, 5), self.wiring.names
+        lines = (np.interp(times, *line) for path, line in self._planned.items() if path not in logged)
+        return max((np.abs(np.gradient(x, times)).max() for x in lines), default=0.0) * LIVE.unlogged
+
+    def _advance(self, time: float, row: np.ndarray) -> Iterator[Evidence]:
         wiring, now = self.wiring, time - self._zero
         if self._monitor is None or (step := now - self.bank.time) <= 0:
             return
-        commanded = wiring.record(now, row) / step
+        commanded = max(wiring.record(now, row) / step, self._planned_rate(now))
         # A gap in the rows is crossed in several strides, since each may take only so many steps.
         for moment in np.linspace(self.bank.time, now, int(step / _LONGEST_STRIDE) + 2)[1:]:
             expected = self.bank.advance(moment, self._driven(), wiring.lines(wiring.inputs))
@@ -160,4 +166,4 @@ class Follower:
         self._has_started, self.has_run = running, self.has_run or running
         if np.isfinite(readings := wiring.readings(row)).any():
             evidence = self._monitor.update(time, step, readings, expected, commanded, running)
-            yield from [(time, evidence)] * running
+            yield from [evidence] * running

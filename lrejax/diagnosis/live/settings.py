@@ -19,6 +19,8 @@ class Live(NamedTuple):
     walk_time: float = 1.0  # Each sensor's zero is a random walk, which makes one frame's noise in this time.
     least_walk: float = 1e-3  # It moves by at least this share in a second.
     mistimed: float = 0.5  # The model may be this early or late in a transient.
+    clock_error: float = 0.1  # A schedule that is not logged may move this much earlier or later.
+    unlogged: float = 2.0  # The model's error is then so many times as large.
     fading: float = 0.2  # What it misses then fades in this time.
     spill: float = 0.5  # This share of it shows in every other channel.
     onsets: int = 8  # How many are followed at once, of steps and of ramps.

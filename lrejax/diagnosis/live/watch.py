@@ -56,7 +56,6 @@ class EngineWatch:
         self._frame: list[tuple[float, np.ndarray]] = []
         self._latest = -np.inf
         self._first_times: list[float] = []
-        self._heard: dict[str, float] = {}
         self._told: Hypothesis | None = None
         self._agreed = -np.inf
         self.rows, self.alarms, self.score = 0, 0, 0.0
@@ -75,7 +74,8 @@ class EngineWatch:
             for time, row in zip(times.tolist(), rows, strict=True):
                 follower = self._follower = self._follower or self._wired()
                 if self._order.restarts(time):
-                    self._frame, self._heard, self._latest = [], {}, -np.inf
+                    self._frame, self._latest = [], -np.inf
+                    self.troubles.restart()
                     follower.wait()
                 for each in self._order.passed(time, row):
                     alarms += self._framed(follower, *each)
@@ -117,20 +117,11 @@ class EngineWatch:
         times, rows = map(np.array, zip(*self._frame, strict=True))
         counts, self._frame = np.isfinite(rows).sum(axis=0), []
         mean = np.where(counts, np.nansum(rows, axis=0) / counts.clip(1), np.nan)
-        yield from self._losses(follower.wiring, time, mean)
-        for _, evidence in follower.follow(float(times.mean()), mean):
+        names = [column.name for column in self._reader.columns]
+        patience = np.where(np.isin(names, list(follower.wiring.names.values())), 2 * SILENCE, np.inf)
+        yield from self.troubles.losses(names, np.array([time]), mean[None], patience)
+        for evidence in follower.follow(float(times.mean()), mean):
             yield from self._judged(follower, time, evidence)
-
-    def _losses(self, wiring: Wiring, time: float, mean: np.ndarray) -> Iterator[Alarm]:
-        """Channels that go silent, or a long gap in the rows."""
-        lost = [name for name, heard in self._heard.items() if time - heard > 2 * SILENCE]
-        self._heard = {name: heard for name, heard in self._heard.items() if name not in lost}
-        columns = zip(self._reader.columns, mean, strict=True)
-        self._heard |= {
-            x.name: time for x, value in columns if value == value and x.name in wiring.names.values()
-        }
-        if lost:
-            yield Alarm("no_data", time, np.nan, tuple(lost))
 
     def _judged(self, follower: Follower, time: float, evidence: Evidence) -> Iterator[Alarm]:
         self.score = float(evidence.gains.max()) / LIVE.threshold
