@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lrejax.components import Chamber, Injector
+from lrejax.components import Chamber, Injector, Shaft
 from lrejax.engine.engine import Engine
 from lrejax.inference.alignment import Alignment, alignments
 from lrejax.inference.cases import Case
@@ -66,4 +66,5 @@ def timing_paths(engine: Engine, cases: Sequence[Case]) -> list[str]:
     for name, part in engine.design.network.parts.items():
         paths += [f"{name}.{key}" for key in ("manifold_volume", "drain_time") if part.is_a(Injector)]
         paths += [f"{name}.{key}" for key in ("ignition_delay", "burn_time") if part.kind is Chamber]
+        paths += [f"{name}.inertia"] * part.is_a(Shaft)
     return [path for path in paths if path in engine.parameters] if valves else []

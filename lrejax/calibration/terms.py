@@ -12,8 +12,16 @@ from lrejax.calibration.settings import FITTING
 from lrejax.inference.alignment import Alignment
 from lrejax.inference.bins import Bins
 from lrejax.inference.covariance import Covariance, by_channel
-from lrejax.inference.discrepancy import Discrepancy, covariance_of, estimate_discrepancy, transients
+from lrejax.inference.discrepancy import (
+    Discrepancy,
+    covariance_of,
+    estimate_discrepancy,
+    transients,
+    warming,
+    warming_together,
+)
 from lrejax.inference.observation import Observation, Signal, at_least_stated, noise_of
+from lrejax.inference.settings import ERROR
 from lrejax.telemetry.signals import robust_spread
 
 _UNSTATED_NOISE = 0.003
@@ -128,10 +136,13 @@ def least_squares(
     counts = _by_path(model, terms, [term.bins.counts.sum(axis=1) for term in terms]).sum(axis=0)
     variances = errors**2 * counts.clip(1) / 100
     more = 0 * errors if readings is None else _discounted(model, terms, readings, errors) ** 2
-    return tuple(
-        replace(x, covariance=_independent(x.bins, variances[x.places], more[x.places, None] * x.moving))
-        for x in terms
-    )
+    plain = [_independent(x.bins, variances[x.places], more[x.places, None] * x.moving) for x in terms]
+    if readings is not None and model.start == "rest":
+        slow = (
+            ERROR.warming * warming(x.bins, x.average(own)) for x, own in zip(terms, readings, strict=True)
+        )
+        plain = [covariance.plus(warming_together(x)) for covariance, x in zip(plain, slow, strict=True)]
+    return tuple(replace(x, covariance=covariance) for x, covariance in zip(terms, plain, strict=True))
 
 
 def _discounted(model: Model, terms: Sequence[Term], readings: np.ndarray, least: np.ndarray) -> np.ndarray:

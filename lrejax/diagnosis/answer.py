@@ -40,7 +40,7 @@ def of_flame(run: Run, engine: Engine, baseline: Baseline, lost: LostFlame) -> D
 def of_search(run: Run, engine: Engine, found: Search, exclude: Collection[str]) -> Diagnosis:
     observation, before = (
         found.baseline.bins.observation,
-        np.inf if found.is_explained else found.leftover.onset,
+        np.inf if found.is_explained else found.departure[0],
     )
     far = typical_misfit(
         run.name, found.baseline, found.best.explanation.readings, before
@@ -96,6 +96,8 @@ def _on_unknown(found: Search) -> Iterator[str]:
     if found.at_once:
         names = " and ".join(candidate.name for candidate in found.at_once.candidates)
         yield f"{names} would explain it, if they came at the same moment."
+    elif found.unlisted > 0:
+        yield f"It is most like {found.best.candidates[0].name}, but too far from it for the model's error."
     elif not found.is_explained and found.leftover.channels.size:
         names = ", ".join(signals[row].channel for row in found.leftover.channels[:_NAMED])
         yield f"What no listed fault explains shows most in {names}."

@@ -22,6 +22,7 @@ from lrejax.inference.discrepancy import (
     transient_cost,
     transients,
     white_variances,
+    with_jolts,
 )
 from lrejax.inference.observation import Observation
 from lrejax.inference.settings import ERROR
@@ -148,11 +149,13 @@ class Baseline:
         excused = np.vstack([free, np.ones_like(self.power)])
         missed = np.median(np.sqrt(np.mean((self.mean_discrepancy + misfit) ** 2, axis=1)))
         foreignness = float(np.interp(missed, SOUND.foreign, (0, 1)))
-        rough = foreignness * self._roughness
+        rough = foreignness * self._roughness / np.sqrt(max(len(self.discrepancies), 1))
         found = estimate_discrepancy(
             self.bins, self.readings, changing, misfit, excused, self.discrepancy, rough
         )
         found = with_good_firings(found, self.bins, self.readings, self._good_curves)
+        if np.any(effect):
+            found = with_jolts(found, self.bins, foreignness * np.asarray(effect))
         return replace(self, discrepancy=found, effect=effect, foreignness=foreignness)
 
     @functools.cached_property

@@ -14,13 +14,14 @@ from lrejax.diagnosis.references import References
 from lrejax.diagnosis.result import Diagnosis
 from lrejax.diagnosis.ringing.diagnoser import WaveDiagnoser
 from lrejax.diagnosis.search import Search, from_the_start, search
-from lrejax.diagnosis.settings import SOUND
+from lrejax.diagnosis.settings import SEARCH, SOUND
 from lrejax.diagnosis.signatures import searched_faults
 from lrejax.engine.definition import at
 from lrejax.engine.engine import Engine
 from lrejax.errors import InputError, SolveError
 from lrejax.inference.matching import pair_channels
 from lrejax.inference.ringing import is_ringing_bench
+from lrejax.inference.settings import TIMING
 from lrejax.inference.zeros import is_undeclared
 from lrejax.telemetry.run import Channel, Run
 
@@ -65,7 +66,7 @@ def _diagnose(log: Run, references: References, exclude: Collection[str]) -> Dia
     if lost := lost_flame(baseline, library):
         return answer.of_flame(run, engine, baseline, lost)
     found = search(tune(baseline, library), library)
-    if others and any(_weakness(found)):
+    if others and any(_weakness(found)) and not _is_mid_burn(found):
         other = references.baseline(others[0], log)
         if _weakness(second := search(tune(other, library), library)) < _weakness(found):
             baseline, found = other, second
@@ -79,6 +80,14 @@ def _diagnose(log: Run, references: References, exclude: Collection[str]) -> Dia
 def _weakness(found: Search) -> tuple[bool, int]:
     """Of two ways to line a log up, the better is the one that explains it, and with fewer faults."""
     return not found.is_explained or is_far(found), len(found.best.candidates)
+
+
+def _is_mid_burn(found: Search) -> bool:
+    """Whether one fault explains it, which departs so long before the cut-off that no clock could."""
+    baseline, event = found.baseline, found.baseline.event
+    start, end = baseline.bins.centres[baseline.power > 0.5][[0, -1]]
+    is_one = _weakness(found) == (False, 1) and event.gain > SEARCH.certain
+    return is_one and bool(start + TIMING.moved < event.onset < end - TIMING.shutdown)
 
 
 def _noted(diagnosis: Diagnosis, note: str) -> Diagnosis:

@@ -1,7 +1,8 @@
 """A fault that comes and goes.
 
-Its course is left free: each fault's signature is scaled, bin by bin, to the residual. A fault is named if
-that leaves little, and if the scale then switches between zero and one level.
+Its course is left free: the signature that suits the residual best is scaled to it, bin by bin, and that
+scale must switch between zero and one level. Channels answer each switch with lags of their own, which
+cancel in the mean over all spells. So that mean says which fault it is.
 """
 
 from typing import NamedTuple
@@ -37,6 +38,19 @@ def _level(sizes: np.ndarray) -> float:
     """The median of the large ones."""
     peak = np.sort(np.abs(sizes))[-2]
     return float(np.median(sizes[np.abs(sizes) >= peak / 2]))
+
+
+def _by_mean(
+    baseline: Baseline, mean: np.ndarray, noise: np.ndarray, signatures: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each fault's size and χ², by a `mean` residual. Its effect is wrong by one of the `shares` of that."""
+    shared, own = baseline.discrepancy.shared.reshape(-1, mean.size), noise**2 + baseline.discrepancy.ar1**2
+    wrong = shares[:, None, None] ** 2 * np.diag(mean**2 + np.mean(mean**2))
+    weights = np.linalg.inv(np.diag(own) + shared.T @ shared + wrong)
+    sizes = np.einsum("fc,fcd,d->f", signatures, weights, mean)
+    sizes /= np.einsum("fc,fcd,fd->f", signatures, weights, signatures).clip(min=1e-12)
+    left = mean - sizes[:, None] * signatures
+    return sizes, np.einsum("fc,fcd,fd->f", left, weights, left)
 
 
 def find_intermittent(
@@ -82,9 +96,17 @@ def find_intermittent(
         or np.quantile(shares[since], 0.1) < -SWINGS.absent
     ):
         return None
-    noise = np.mean(np.sum(residual[:, absent] ** 2, axis=0))
-    beyond = np.sqrt((misfits - noise).clip(min=0) / np.mean(present) / effect**2 + SWINGS.best**2)
-    if beyond[best] > SWINGS.fits:
+    weights = since * bins.widths[kept] / bins.widths[kept[since]].sum()
+    is_sensor = np.array([library[names[row]].kind == "sensor" for row in tried])
+    levels, misfits = _by_mean(
+        baseline,
+        (residual * errors) @ weights,
+        np.linalg.norm(errors * weights, axis=1),
+        (signatures * errors * present) @ weights,
+        np.take(SWINGS.effect_errors, is_sensor),
+    )
+    odds = np.exp((SWINGS.fits * len(errors) - misfits) / 2) * ((levels > low) & (levels < high.clip(max=1)))
+    if odds.max() < 1:
         return None
     moments = bins.edges[kept[spells - [0, 1]] + [0, 1]] + bins.observation.origin
     onset, width = float(moments[0, 0]), float(bins.widths[kept[spells[0, 0]]])
@@ -100,4 +122,4 @@ def find_intermittent(
         )
         for row, size in zip(tried, levels.tolist(), strict=True)
     ]
-    return Intermittent(by_misfit(hypotheses, (SWINGS.fits / beyond) ** (len(errors) + 2)), moments)
+    return Intermittent(by_misfit(hypotheses, odds), moments)

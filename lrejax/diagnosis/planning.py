@@ -9,7 +9,7 @@ import numpy as np
 from lrejax.components import Ambient, Leak
 from lrejax.diagnosis.nuisance import Nuisance
 from lrejax.diagnosis.observing import SILENT
-from lrejax.diagnosis.settings import ANSWER, FAULT
+from lrejax.diagnosis.settings import ANSWER, EFFECT
 from lrejax.diagnosis.signatures import Library, courses_of, is_whole, linearise, searched_faults, size_range
 from lrejax.diagnosis.simulator import SUDDEN, Candidate, Simulator, Trial
 from lrejax.engine.engine import Engine
@@ -156,7 +156,7 @@ def _smallest(strengths: np.ndarray) -> float | None:
 def _compare(products: np.ndarray, library: Library) -> tuple[np.ndarray, np.ndarray]:
     """Whether each fault is seen, and whether each other, at its best size, passes for it."""
     own = np.diagonal(products, axis1=1, axis2=2)
-    weights = 1 / (1 + FAULT.own_error**2 * own)
+    weights = 1 / (1 + EFFECT.guessed[0] ** 2 * own)
     across, theirs = np.einsum("cf,cfg->fg", weights, products), weights.T @ own
     low, high = np.array([size_range(fault) for fault in library.values()]).T / SIZES[_MIDDLE]
     best = np.clip(across / theirs.clip(1e-12), low, high)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp
 
-from lrejax.diagnosis.development import Development
 from lrejax.diagnosis.refitting import Fit
 from lrejax.diagnosis.search import Search
 from lrejax.diagnosis.settings import ANSWER, FAULT
@@ -26,16 +25,7 @@ def _fault(fit: Fit, place: int, probability: float, origin: float, doubt: float
         size * np.hypot(ANSWER.size_error[0], ANSWER.size_error[1] * size) * (fault.kind == "hardware")
     )
     model_error = ANSWER.delay_error if fault.path.endswith("delay") else model_error
-    error = NINETY * float(
-        np.linalg.norm(
-            [
-                fit.errors[place, "size"],
-                spreads[0],
-                model_error,
-                doubt * size * (ANSWER.sensor_size_error if fault.kind == "sensor" else 1),
-            ]
-        )
-    )
+    error = NINETY * float(np.linalg.norm([fit.errors[place, "size"], spreads[0], model_error, doubt * size]))
     low, size, high = np.clip([size - error, size, size + error], *size_range(fault)).tolist()
     if name.endswith(".bias") and ramp > SUDDEN:
         name = f"{name.removesuffix('.bias')}.drift"
@@ -62,29 +52,11 @@ def _hypothesis(fit: Fit, probability: float, origin: float, doubt: float) -> Hy
 
 
 def _chances(search: Search, total: float) -> list[tuple[Fit, float]]:
-    """The courses of one fault are one hypothesis, told by the likeliest of them.
-
-    The best fault shares its chance with those that could have grown as it did, and none gets more than it.
-    """
+    """The courses of one fault are one hypothesis, told by the likeliest of them."""
     courses: dict[frozenset[str], list[Fit]] = {}
     for fit in sorted(search.odds, key=lambda fit: -search.odds[fit]):
         courses.setdefault(frozenset(candidate.name for candidate in fit.candidates), []).append(fit)
-    (_, most), *rest = (
-        (fits, float(sum(np.exp(search.odds[fit] - total) for fit in fits))) for fits in courses.values()
-    )
-    best, development = search.best, Development(search.baseline, search.best)
-    sharing, others, pool = [(best, most)], [], most
-    for fits, chance in rest:
-        fit, rival = next(((x, rival) for x in fits if (rival := development.rival(x))), (fits[0], None))
-        if rival is None:
-            others.append((fit, chance))
-            continue
-        odds = search.odds[fit] - fit.evidence + rival.evidence - search.odds[best]
-        claim = most * float(np.exp(min(odds, 0)))
-        sharing.append((rival if claim > ANSWER.raised * chance else fits[0], max(claim, chance)))
-        pool += chance
-    claimed = sum(claim for _, claim in sharing) or 1.0
-    return [(fit, pool * claim / claimed) for fit, claim in sharing] + others
+    return [(fits[0], float(sum(np.exp(search.odds[x] - total) for x in fits))) for fits in courses.values()]
 
 
 def rank(search: Search) -> tuple[Hypothesis, ...]:
@@ -93,16 +65,12 @@ def rank(search: Search) -> tuple[Hypothesis, ...]:
     total = float(logsumexp([*search.odds.values(), search.unknown]))
     waiting = sorted(_chances(search, total), key=lambda pair: -pair[1])
 
-    onset, error = search.leftover.onset + origin, NINETY * search.leftover.spread
+    onset, error = search.departure[0] + origin, NINETY * search.departure[1]
     chance = float(np.exp(search.unknown - total))
     hypotheses, foreignness = [], search.baseline.foreignness
     if search.at_once:
-        onset, error = (
-            search.at_once.candidates[0].onset + origin,
-            NINETY * search.at_once.errors.get((0, "onset"), 0),
-        )
         hypotheses.append(
-            _hypothesis(search.at_once, FAULT.coinciding * chance, origin, ANSWER.series_size_error)
+            _hypothesis(search.at_once, FAULT.coinciding * chance, origin, ANSWER.pair_size_error)
         )
         chance *= 1 - FAULT.coinciding
     hypotheses.append(
@@ -116,10 +84,7 @@ def rank(search: Search) -> tuple[Hypothesis, ...]:
             if pair[0] is leader or _alike(search, leader, pair[0], most / (pair[1] or 1e-300))
         ]
         waiting = [pair for pair in waiting if pair not in group]
-        parts = {candidate.name.partition(".")[0] for fit, _ in group for candidate in fit.candidates}
-        doubt = foreignness * (
-            ANSWER.series_size_error if len(parts) > len(leader.candidates) else ANSWER.real_size_error
-        )
+        doubt = foreignness * ANSWER.real_size_error
         first, *others = (_hypothesis(fit, probability, origin, doubt) for fit, probability in group)
         hypotheses.append(
             replace(first, probability=sum(pair[1] for pair in group), look_alikes=tuple(others))
@@ -147,13 +112,11 @@ def by_misfit(hypotheses: Sequence[Hypothesis], odds: np.ndarray) -> tuple[Hypot
 
 
 def _alike(search: Search, one: Fit, other: Fit, odds: float) -> bool:
-    """On a real engine, what little tells two nearly equal effects apart may be the model's own error."""
-    effects, longest = np.stack([one.effect, other.effect]), ANSWER.group_odds
-    if odds > longest ** (1 + ANSWER.real_odds * search.baseline.foreignness):
+    if odds > np.interp(search.baseline.foreignness, (0, 1), (ANSWER.group_odds, ANSWER.real_odds)):
         return False
+    effects = np.stack([one.effect, other.effect])
     products = inner(effects, search.baseline.covariance.solve(effects))
-    least = ANSWER.alike if odds < longest else ANSWER.nearly_equal
-    return bool(products[0, 1] > least * np.sqrt(abs(products[0, 0] * products[1, 1])))
+    return bool(products[0, 1] > ANSWER.alike * np.sqrt(abs(products[0, 0] * products[1, 1])))
 
 
 def _is_spike_at(glitch: Hypothesis, onset: float) -> bool:

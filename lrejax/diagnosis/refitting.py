@@ -1,6 +1,6 @@
 """Explanations of a log, refitted side by side through the full model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from lrejax.diagnosis.baseline import Baseline
 from lrejax.diagnosis.events import Event, find_event
 from lrejax.diagnosis.screening import Proposal, size_cost
-from lrejax.diagnosis.settings import FAULT, SEARCH
+from lrejax.diagnosis.settings import EFFECT, FAULT, SEARCH
 from lrejax.diagnosis.signatures import size_range
 from lrejax.diagnosis.simulator import SUDDEN, Candidate
 from lrejax.inference.covariance import by_channel, combined
@@ -25,6 +25,7 @@ class Explanation:
 
     `readings` are that run's. `slopes` are the readings' changes for one standard deviation of
     each of the `variables`, which are a fault's place, its field and that deviation.
+    `errors` are patterns for the model's error in the faults' effect, once that has been worked out.
     """
 
     proposals: tuple[Proposal, ...]
@@ -32,6 +33,7 @@ class Explanation:
     readings: np.ndarray
     variables: Sequence[Variable]
     slopes: np.ndarray
+    errors: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,8 @@ class Fit:
     """An explanation weighed: its log-evidence, and its faults and nuisance parameters one step further on.
 
     `errors` are standard deviations by place and field. `residual` is what it leaves for the nuisance
-    parameters and the discrepancy, and `patterns` what it is free to add.
+    parameters and the discrepancy. It is free to add `freedoms`, which change its sizes and courses, and
+    `doubts`, which are the model's error in its effect.
     """
 
     explanation: Explanation
@@ -48,12 +51,17 @@ class Fit:
     errors: dict[tuple[int, str], float]
     point: np.ndarray
     residual: np.ndarray
-    patterns: np.ndarray
+    freedoms: np.ndarray
+    doubts: np.ndarray
     effect: np.ndarray
     settled: bool
 
+    @property
+    def patterns(self) -> np.ndarray:
+        return np.concatenate([self.freedoms, self.doubts])
 
-def _feasible(candidate: Candidate, baseline: Baseline) -> Candidate:
+
+def feasible(candidate: Candidate, baseline: Baseline) -> Candidate:
     low, high = size_range(candidate.fault)
     size = float(np.copysign(max(abs(candidate.size), _SMALLEST), candidate.size))
     size = min(max(size, low + _SMALLEST), high)
@@ -96,7 +104,7 @@ def _unabsorbed(baseline: Baseline, candidate: Candidate) -> np.ndarray:
 def run_roughly(baseline: Baseline, proposals: Sequence[Proposal]) -> list[Explanation]:
     """Each fault with and without itself: its effect is taken to grow in proportion to its size."""
     candidates = [
-        _feasible(proposal.candidate._replace(size=min(proposal.candidate.size, 0.6)), baseline)
+        feasible(proposal.candidate._replace(size=min(proposal.candidate.size, 0.6)), baseline)
         for proposal in proposals
     ]
     points = [_unabsorbed(baseline, candidate) for candidate in candidates]
@@ -150,19 +158,21 @@ def run_fully(
     return explanations
 
 
-def _usual(effect: np.ndarray) -> np.ndarray:
+def usual(effect: np.ndarray) -> np.ndarray:
+    """Its root mean square over the channels."""
     return np.sqrt(np.mean(effect**2, axis=0))
 
 
-def _doubts(baseline: Baseline, candidate: Candidate, effect: np.ndarray) -> Iterator[np.ndarray]:
-    """Patterns for the model's error in a fault's effect, and for a gradual fault's course."""
-    if candidate.fault.kind == "hardware":
-        signs = np.where(effect.sum(axis=1, keepdims=True) < 0, -1, 1)
-        errors = FAULT.own_error * effect + FAULT.cross_error * signs * _usual(effect)
-        yield by_channel(np.interp(baseline.foreignness, (0, 1), (1, FAULT.real_error)) * errors)
-    if candidate.ramp > SUDDEN:
-        share = np.clip((baseline.bins.centres - candidate.onset) / candidate.ramp, 0, 1)
-        yield FAULT.bend * effect * np.array([1 - share, (1 - share) * (1 - 2 * share)])[:, None]
+def _guessed_errors(baseline: Baseline, effect: np.ndarray) -> np.ndarray:
+    """They stand in for an explanation's `errors` during the search, since they need no run of the model."""
+    signs = np.where(effect.sum(axis=1, keepdims=True) < 0, -1, 1)
+    share = np.interp(baseline.foreignness, (0, 1), EFFECT.guessed)
+    return by_channel(share * (effect + EFFECT.across * signs * usual(effect)))
+
+
+def _bends(baseline: Baseline, candidate: Candidate, effect: np.ndarray) -> np.ndarray:
+    share = np.clip((baseline.bins.centres - candidate.onset) / candidate.ramp, 0, 1)
+    return FAULT.bend * effect * np.array([1 - share, (1 - share) * (1 - 2 * share)])[:, None]
 
 
 def weigh(baseline: Baseline, explanation: Explanation) -> Fit:
@@ -174,8 +184,12 @@ def weigh(baseline: Baseline, explanation: Explanation) -> Fit:
     effects *= min(
         1.0, np.linalg.norm(baseline.residual() - residual) / (np.linalg.norm(effects.sum(0)) or 1)
     )
-    doubts = (x for pair in zip(candidates, effects, strict=True) for x in _doubts(baseline, *pair))
-    patterns = np.concatenate([explanation.slopes, *doubts])
+    pairs = list(zip(candidates, effects, strict=True))
+    bends = (_bends(baseline, x, effect) for x, effect in pairs if x.ramp > SUDDEN)
+    guessed = (_guessed_errors(baseline, effect) for x, effect in pairs if x.fault.kind == "hardware")
+    freedoms = np.concatenate([explanation.slopes, *bends])
+    doubts = np.concatenate([freedoms[:0], *guessed]) if explanation.errors is None else explanation.errors
+    patterns = np.concatenate([freedoms, doubts])
     posterior = baseline.covariance.regress(residual, patterns)
     evidence, weights = posterior.log_evidence, posterior.step()
     errors, settled = {}, True
@@ -194,9 +208,19 @@ def weigh(baseline: Baseline, explanation: Explanation) -> Fit:
     left = residual - combined(weights, patterns)
     evidence -= baseline.transient_cost(left)
     point = baseline.nuisance.feasible(baseline.tuned(left))
-    settled &= np.abs(point - explanation.point).max() < 1
-    effect = effects.sum(axis=0)
-    return Fit(explanation, evidence, tuple(candidates), errors, point, left, patterns, effect, bool(settled))
+    settled = bool(settled and np.abs(point - explanation.point).max() < 1)
+    return Fit(
+        explanation,
+        evidence,
+        tuple(candidates),
+        errors,
+        point,
+        left,
+        freedoms,
+        doubts,
+        effects.sum(0),
+        settled,
+    )
 
 
 def next_step(baseline: Baseline, fit: Fit, stride: float) -> tuple[tuple[Proposal, ...], np.ndarray]:
@@ -206,7 +230,7 @@ def next_step(baseline: Baseline, fit: Fit, stride: float) -> tuple[tuple[Propos
             name: (now := getattr(proposal.candidate, name)) + stride * (getattr(target, name) - now)
             for name in ("size", "onset", "ramp")
         }
-        proposals.append(proposal._replace(candidate=_feasible(target._replace(**fields), baseline)))
+        proposals.append(proposal._replace(candidate=feasible(target._replace(**fields), baseline)))
     return tuple(proposals), fit.explanation.point + stride * (fit.point - fit.explanation.point)
 
 
@@ -222,13 +246,8 @@ def reestimated(baseline: Baseline, best: Explanation) -> Baseline:
 def leftover(baseline: Baseline, fit: Fit, freedoms: np.ndarray) -> Event:
     """What departs from this explanation, beyond generous errors of its own and these patterns."""
     residual = baseline.residual(fit.explanation.readings, fit.explanation.point)
-    covariance = baseline.covariance.plus(np.concatenate([SEARCH.lenience * fit.patterns, freedoms]))
-    if all(candidate.fault.kind == "sensor" for candidate in fit.candidates):
-        return find_event(baseline.bins, covariance, residual, baseline.power)
-    coupled = _usual(fit.effect) * baseline.slopes[: baseline.nuisance.simulated]
-    options = [covariance.plus(coupling * coupled) for coupling in SEARCH.couplings]
-    likeliest = max(options, key=lambda option: option.log_likelihood(residual))
-    return find_event(baseline.bins, likeliest, residual, baseline.power)
+    patterns = np.concatenate([SEARCH.lenience * fit.patterns, freedoms])
+    return find_event(baseline.bins, baseline.covariance.plus(patterns), residual, baseline.power)
 
 
 def course(candidates: Iterable[Candidate]) -> frozenset:

@@ -12,6 +12,19 @@ from lrejax.inference.settings import ERROR
 _FEWEST_BINS = 10
 
 
+def _in_common(changes: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """The leading principal components of the firings' `changes`, as rows of a discrepancy's `shared`.
+
+    A new firing differs from the mean of n others by 1 + 1/n times its own variance.
+    """
+    count, channels, _ = changes.shape
+    covariance = np.einsum("fcb,fdb,b->cd", changes, changes, widths / widths.sum()) / (count - 1)
+    spreads = np.sqrt(np.diag(covariance)).clip(min=1e-9)
+    strengths, directions = np.linalg.eigh(covariance / np.outer(spreads, spreads))
+    variances = (strengths - 1).clip(min=0) * (1 + 1 / count) / len(ERROR.shared_memories)
+    return (np.sqrt(variances) * directions).T[channels - channels // 3 :] * spreads
+
+
 def with_good_firings(
     found: Discrepancy, bins: Bins, readings: np.ndarray, curves: np.ndarray
 ) -> Discrepancy:
@@ -32,8 +45,10 @@ def with_good_firings(
     found = replace(found, mistimed=(bins.centres, np.hypot(found.in_transients(bins), untrusted)))
     if len(curves) < 2 or calm.sum() < _FEWEST_BINS:
         return found
-    changes = np.array([apart_from(found.shared, found.noise, x)[:, calm] for x in curves - mean])
+    changes = (curves - mean)[..., calm]
     changes -= np.average(changes, -1, bins.widths[calm], keepdims=True)
+    found = replace(found, shared=np.vstack([found.shared, _in_common(changes, bins.widths[calm])]))
+    changes = np.array([apart_from(found.shared, found.noise, x) for x in changes])
     spread = np.sqrt(np.average(changes**2, -1, bins.widths[calm]).sum(axis=0) / (len(curves) - 1))
     # Few firings give a poor estimate, so it is raised as Student's t would be.
     most = np.maximum(spread, np.median(spread)) * (1 + SOUND.few_firings / (len(curves) - 1))

@@ -4,17 +4,18 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from lrejax.diagnosis.baseline import Baseline
 from lrejax.diagnosis.development import Development
+from lrejax.diagnosis.effect_error import with_errors
 from lrejax.diagnosis.events import Event, find_event
 from lrejax.diagnosis.refitting import (
     Explanation,
     Fit,
     course,
+    feasible,
     leftover,
-    next_step,
     refit,
     run_fully,
     run_roughly,
@@ -24,7 +25,6 @@ from lrejax.diagnosis.screening import Proposal, screen
 from lrejax.diagnosis.settings import FAULT, SEARCH, SOUND
 from lrejax.diagnosis.signatures import Library, courses_of, is_whole
 from lrejax.diagnosis.simulator import SUDDEN, Candidate
-from lrejax.inference.covariance import inner
 from lrejax.inference.forward import ALWAYS
 
 
@@ -32,12 +32,14 @@ from lrejax.inference.forward import ALWAYS
 class Search:
     """`odds` are logs of posterior odds, up to a constant. `leftover` is what the best fit leaves.
 
-    `at_once` is a pair of faults that would explain it only by coinciding.
+    `unlisted` is the log odds against that fit of what no one listed fault does on its course, and `at_once`
+    a pair of faults that would explain it only by coinciding.
     """
 
     baseline: Baseline
     odds: dict[Fit, float]
     leftover: Event
+    unlisted: float = -np.inf
     at_once: Fit | None = None
 
     @property
@@ -46,14 +48,21 @@ class Search:
 
     @property
     def unknown(self) -> float:
-        beyond = self.leftover.gain + np.log(FAULT.unknown_odds)
-        if self.at_once:
-            beyond = max(beyond, self.at_once.evidence - self.best.evidence - FAULT.coincidence)
-        return self.odds[self.best] + beyond
+        beyond = np.logaddexp(self.leftover.gain + np.log(FAULT.unknown_odds), self.unlisted)
+        return self.odds[self.best] + float(beyond)
 
     @property
     def is_explained(self) -> bool:
         return self.unknown < self.odds[self.best]
+
+    @property
+    def departure(self) -> tuple[float, float]:
+        """When the unknown begins, and the standard deviation of that."""
+        fit = self.at_once or self.best
+        if self.unlisted < self.leftover.gain + np.log(FAULT.unknown_odds):
+            return self.leftover.onset, self.leftover.spread
+        error = np.hypot(fit.errors.get((0, "onset"), 0), fit.explanation.proposals[0].spreads[1])
+        return fit.candidates[0].onset, float(error)
 
     def shown(self) -> tuple[Baseline, tuple[Candidate, ...]]:
         """The tuned sound engine and the faults to lay over the log. The unknown does not bend the first."""
@@ -129,7 +138,9 @@ def _late_commands(baseline: Baseline, library: Library) -> list[Proposal]:
 def _concluded(baseline: Baseline, explanations: list[Explanation], priors: dict[str, float]) -> Search:
     fits = [weigh(baseline, explanation) for explanation in explanations]
     odds = {fit: fit.evidence + sum(priors[candidate.name] for candidate in fit.candidates) for fit in fits}
-    best = max(odds, key=odds.__getitem__)
+    first = max(odds, key=odds.__getitem__)
+    best = weigh(baseline, *with_errors(baseline, [first.explanation]))
+    odds = {best if fit is first else fit: x for fit, x in odds.items()}
     return Search(baseline, odds, leftover(baseline, best, Development(baseline, best).patterns(best)))
 
 
@@ -185,7 +196,7 @@ def _all_at(event: Event, baseline: Baseline, library: Library) -> list[Proposal
 
 def _extended(found: Search, more: list[Explanation], priors: dict[str, float]) -> Search:
     """The search with these explanations too. The sound engine always stays among them."""
-    known = [fit.explanation for fit in found.odds]
+    known = [replace(fit.explanation, errors=None) for fit in found.odds]
     baseline, refitted = refit(found.baseline, known + more)
     if all(explanation.proposals for explanation in refitted):
         refitted.append(next(explanation for explanation in known if not explanation.proposals))
@@ -232,70 +243,41 @@ def search(baseline: Baseline, library: Library) -> Search:
     if not found.is_explained and found.best.candidates and (pairs := _pairs(found, library)):
         paired = _extended(found, pairs, priors)
         if paired.is_explained and _coincide(paired):
-            return replace(found, at_once=paired.best)
+            gain = paired.best.evidence - found.best.evidence
+            return replace(found, unlisted=gain - FAULT.coincidence, at_once=paired.best)
         if paired.is_explained:
             return paired
-    if found.is_explained and (couples := _at_one_moment(found, library)):
-        pair = max(
-            (weigh(found.baseline, x) for x in _stepped(found.baseline, couples)),
-            key=lambda fit: fit.evidence,
-        )
-        if (
-            min((x.size for x in pair.candidates), default=0) > FAULT.least_of_pair
-            and pair.evidence > found.best.evidence + FAULT.coincidence
-        ):
-            return replace(found, at_once=pair)
-    return found
+    return _identified(found, library, priors) if found.is_explained else found
 
 
-def _at_one_moment(found: Search, library: Library) -> list[tuple[Proposal, ...]]:
-    """Pairs of hardware faults whose signatures, on the best fault's course, fit far better than one."""
+def _identified(found: Search, library: Library, priors: dict[str, float]) -> Search:
+    """The faults that could have grown as the best did share their odds anew, each with its own errors."""
     baseline, best = found.baseline, found.best
-    if (
-        len(best.candidates) != 1
-        or best.candidates[0].fault.kind != "hardware"
-        or best.candidates[0].onset == ALWAYS
-    ):
-        return []
-    (proposal,), bins, signatures = best.explanation.proposals, baseline.bins, baseline.signatures
-    names = [n for n in dict.fromkeys(signatures.names) if n in library and library[n].kind == "hardware"]
-    names = [name for name in names if "gradual" in courses_of(library[name])]
-    grown = np.clip((bins.centres - proposal.candidate.onset) / proposal.candidate.ramp, 0, 1)
-    patterns = grown * bins.average(
-        signatures.times, signatures.faults[[signatures.names.index(x) for x in names]]
-    )
-    covariance = baseline.covariance.plus(best.patterns[1:])
-    solved = covariance.solve(patterns)
-    products, scores = inner(patterns, solved) + np.eye(len(names)), inner(solved, baseline.residual())
-    pairs = np.array(np.triu_indices(len(names), 1)).T
-    if not pairs.size:
-        return []
-    sizes = np.linalg.solve(products[pairs[:, :, None], pairs[:, None]], scores[pairs][..., None])[..., 0]
-    effects = sizes * np.sqrt(np.sum(patterns**2, axis=(1, 2)))[pairs]
-    gains = np.sum(sizes * scores[pairs], axis=1) / 2 - np.max(scores.clip(0) ** 2 / np.diag(products)) / 2
-    gains *= (sizes.min(axis=1) > FAULT.least_of_pair) & (
-        effects.min(axis=1) > FAULT.least_share_of_pair * effects.max(axis=1)
-    )
-    return [
-        tuple(
-            proposal._replace(
-                candidate=proposal.candidate._replace(
-                    name=names[i], fault=library[names[i]], size=min(size, 0.6)
-                )
-            )
-            for i, size in zip(pairs[place], sizes[place], strict=True)
-        )
-        for place in np.argsort(-gains)[: SEARCH.firsts]
-        if gains[place] > FAULT.coincidence / 2
-    ]
-
-
-def _stepped(baseline: Baseline, pairs: list[tuple[Proposal, ...]]) -> list[Explanation]:
-    first = list(filter(None, run_fully(baseline, [(pair, baseline.point) for pair in pairs])))
-    second = (
-        run_fully(baseline, [next_step(baseline, weigh(baseline, x), 1.0) for x in first]) if first else []
-    )
-    return [*first, *filter(None, second)] or [_sound(baseline)]
+    development, rivals = Development(baseline, best), dict[str, Fit]()
+    for fit in sorted(found.odds, key=lambda fit: -found.odds[fit]):
+        if development.is_rival(fit):
+            rivals.setdefault(fit.candidates[0].name, fit)
+    if not rivals:
+        return found
+    _, *others = rivals.values()
+    close = [x.explanation for x in others if found.odds[x] > found.odds[best] - SEARCH.contending]
+    explanations = with_errors(baseline, close[: SEARCH.rivals])
+    explanations += [x.explanation for x in others[len(explanations) :]]
+    fits = [best, *(development.rival(weigh(baseline, x)) for x in explanations)]
+    shares = log_softmax([fit.evidence + priors[fit.candidates[0].name] for fit in fits])
+    pooled = [fit for fit in found.odds if development.is_rival(fit)]
+    odds = dict(zip(fits, (logsumexp([found.odds[fit] for fit in pooled]) + shares).tolist(), strict=True))
+    found = replace(found, odds=odds | {fit: x for fit, x in found.odds.items() if fit not in pooled})
+    if len(found.best.candidates) != 1:
+        return found
+    unlisted, pair = Development(baseline, found.best).alternatives(library)
+    found = replace(found, unlisted=unlisted)
+    if pair and not found.is_explained:
+        (proposal,) = found.best.explanation.proposals
+        case = tuple(proposal._replace(candidate=feasible(x, baseline)) for x in pair), found.best.point
+        if explanation := run_fully(baseline, [case])[0]:
+            return replace(found, at_once=weigh(baseline, explanation))
+    return found
 
 
 def from_the_start(found: Search, library: Library) -> Search:

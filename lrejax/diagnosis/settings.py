@@ -57,8 +57,10 @@ class FaultPrior(NamedTuple):
     odds: Mapping[str, float] = {"hardware": 0.06, "sensor": 0.03}
     unknown_odds: float = 0.01  # Of a departure that the library lacks.
     coincidence: float = 12.0  # The log-evidence by which two faults at one moment must beat one.
+    compound_odds: float = 0.01  # Of any two at one moment, which is how many unlisted faults look.
     least_of_pair: float = 0.025  # Each of them is at least this large.
-    least_share_of_pair: float = 0.2  # Each has at least this share of the other's effect.
+    # An unlisted fault may also do what a listed one does, give or take these shares of that in each channel.
+    resemblances: tuple[float, ...] = (0.1, 0.3)
     one_moment: float = 0.02  # Onsets within this share of the log's length are one moment.
     # What such a pair explains is more often one unknown fault. The pair gets this share.
     coinciding: float = 0.4
@@ -66,9 +68,6 @@ class FaultPrior(NamedTuple):
     courses: Mapping[str, float] = {"always": 0.25, "sudden": 0.55, "gradual": 0.2}
     small: float = 0.01  # Sizes are about as likely in one decade as in the next, down to this one.
     trifling: float = 0.015  # A real engine varies by more than its model, so smaller faults are unlikely.
-    own_error: float = 0.03  # A fault's effect is wrong by this share of it in each channel.
-    real_error: float = 2.0  # On a real engine, that error and the next are this many times as large.
-    cross_error: float = 0.003  # It is wrong in any channel by this share of its usual effect.
     bend: float = 0.5  # Wear is not straight in time: a ramp bends by this share.
     # While it grows, a fault may be off its course by so many times its whole effect, in each bin.
     freedom: float = 3.0
@@ -80,6 +79,22 @@ class FaultPrior(NamedTuple):
     # It settles in these shares of the log's length.
     unknown_settling: np.ndarray = np.array([1 / 300, 1 / 60, 1 / 12])
     flame_odds: float = 5.0  # Of a lost flame, against any one other fault that is as large.
+
+
+class EffectError(NamedTuple):
+    """The model's error in what a hardware fault does. Pairs are for its own logs and for a real engine's."""
+
+    draws: int = 16  # The fault is run in so many engines from the posterior.
+    spread: tuple[float, float] = (1.0, 1.8)  # The error is so many times the spread of its effect in them.
+    own: float = 0.004  # As many times this share of the effect is each channel's own error.
+    # For each share by which a fault moves the readings, a real engine's areas and efficiencies move by this.
+    coupled: float = 0.015
+    mapped: float = 0.07  # Those of its machines and nozzles, which follow maps, move by this.
+    # The error has heavy tails: it is one of these multiples of all that, with these chances.
+    scales: tuple[float, ...] = (0.6, 1.2, 2.4)
+    chances: tuple[float, ...] = (0.4, 0.5, 0.1)
+    guessed: tuple[float, float] = (0.03, 0.06)  # The search takes it to be this share in each channel.
+    across: float = 0.1  # Of the usual effect, this share counts as any channel's.
 
 
 class Searching(NamedTuple):
@@ -112,8 +127,8 @@ class Searching(NamedTuple):
     brief: float = 0.04  # A ramp under this share of the log's length is a step.
     # Before more is looked for, an explanation may be off by this many times the usual.
     lenience: float = 2.0
-    # And the nuisance parameters may change by so many σ for each unit of its usual effect.
-    couplings: tuple[float, float] = (4.0, 10.0)
+    rivals: int = 7  # So many faults besides the best get errors of their own.
+    contending: float = 40.0  # They must have come within this evidence of it.
     grown: int = 5  # A fault has grown in the last so many bins of its growth.
     resolution: float = 0.05  # Sizes there are compared to this share of the effect.
     # A rival must have been fitted to within this factor of the effect, or its size is a guess.
@@ -148,8 +163,9 @@ class Swings(NamedTuple):
     shortest: float = 0.12  # A spell or a gap of fewer seconds is noise or ringing.
     smallest: float = 0.015  # Its least size.
     clear: float = 5.0  # Its least effect, in standard errors of one bin.
-    fits: float = 0.3  # Beyond the noise, a signature fits if it leaves this share of the effect.
-    best: float = 0.04  # None is taken to leave under this share.
+    # The model has its mean effect wrong by the first share, or by the second if it is a sensor's.
+    effect_errors: tuple[float, float] = (0.08, 0.02)
+    fits: float = 2.5  # At this χ² for each channel, a fault is as likely as the unknown.
     size_error: float = 0.2  # Half of the size's interval, as a share of it.
 
 
@@ -157,17 +173,12 @@ class Answering(NamedTuple):
     """How fits become hypotheses."""
 
     alike: float = 0.7  # Faults are a group if their effects have this cosine.
-    nearly_equal: float = 0.98  # On a real engine, faults with this cosine are a group at longer odds.
-    real_odds: float = 3.0  # Those odds are the next ones to the power of one more than this.
     group_odds: int = 20  # The longest odds within a group.
-    # A fault is told as it was fitted, unless the best one's course makes it this many times as likely.
-    raised: float = 3.0
+    real_odds: int = 100  # And on a real engine.
     # The model shifts a size by the first share of it, and by the second times its square.
     size_error: tuple[float, float] = (0.015, 0.15)
-    real_size_error: float = 0.07  # On a real engine it shifts it by this share.
-    sensor_size_error: float = 0.5  # A sensor's is shifted by this share of that.
-    # Where parts cannot be told apart, as restrictions in series cannot, it is this share.
-    series_size_error: float = 0.2
+    real_size_error: float = 0.04  # On a real engine it shifts it by this share too.
+    pair_size_error: float = 0.2  # Two faults at one moment may trade this share of their sizes.
     # Seconds within which a late command is not told from the usual scatter of the others.
     delay_error: float = 0.012
     ringing_time: float = 0.3  # Seconds in which a sudden fault sends real spikes down its lines.
@@ -204,6 +215,7 @@ class Ringing(NamedTuple):
 RINGING = Ringing()
 SOUND = SoundEngine()
 FAULT = FaultPrior()
+EFFECT = EffectError()
 SEARCH = Searching()
 SWINGS = Swings()
 ANSWER = Answering()

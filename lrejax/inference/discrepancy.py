@@ -76,6 +76,14 @@ def warming(bins: Bins, readings: np.ndarray) -> np.ndarray:
     )
 
 
+def warming_together(shapes: np.ndarray) -> np.ndarray:
+    """As patterns, from those of `warming`: a cold engine makes less power, which all channels show at once.
+
+    Without them, a fit would slow the model's start to follow that, and bend its hardware to do so.
+    """
+    return shapes.swapaxes(0, 1)[: ERROR.warming_times.size] * ERROR.together[:, None, None]
+
+
 def unsteadiness(readings: np.ndarray) -> np.ndarray:
     """The standard deviation of the model's error in each bin, from how fast its readings change there."""
     change = np.abs(np.diff(readings, axis=-1, prepend=readings[:, :1], append=readings[:, -1:]))
@@ -101,6 +109,15 @@ def _unsettled(bins: Bins, effect: np.ndarray, running: np.ndarray) -> np.ndarra
     return begun * (coming + 0.1 * np.sqrt(np.mean(coming**2, axis=0)))
 
 
+def with_jolts(discrepancy: Discrepancy, bins: Bins, effect: np.ndarray) -> Discrepancy:
+    """With the white noise that a fault's `effect` sets off where it changes fast."""
+    since = bins.centres[:, None] - bins.centres
+    near = (since > -ERROR.jolt_times[0]) & (since < ERROR.jolt_times[1])
+    change = np.max(np.abs(effect[:, None] - effect[:, :, None]) * near, axis=2)
+    jolts = ERROR.jolt * np.sqrt(change**2 + np.mean(change**2, axis=0))
+    return replace(discrepancy, mistimed=(bins.centres, np.hypot(discrepancy.in_transients(bins), jolts)))
+
+
 def covariance_of(
     bins: Bins, readings: np.ndarray, discrepancy: Discrepancy, effect: np.ndarray | float = 0.0
 ) -> Covariance:
@@ -119,10 +136,10 @@ def covariance_of(
     )
     for error, memory in errors if effect.any() else ():
         blocks += error[:, :, None] * error[:, None] * ar1_correlation(bins, memory)
-    covariance = Covariance.of_channels(blocks)
-    if not discrepancy.shared.any():
-        return covariance
-    return covariance.plus(_in_common(bins, discrepancy, lead / lead.max()))
+    common = [warming_together(slow)]
+    if discrepancy.shared.any():
+        common.append(_in_common(bins, discrepancy, lead / lead.max()))
+    return Covariance.of_channels(blocks).plus(np.concatenate(common))
 
 
 def _in_common(bins: Bins, discrepancy: Discrepancy, power: np.ndarray) -> np.ndarray:

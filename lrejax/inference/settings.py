@@ -58,6 +58,8 @@ class ModelError(NamedTuple):
     warming: float = 0.012  # Walls and sensors heat and tanks cool, which moves each reading by this much.
     # Seconds in which that settles. Each has a size of its own.
     warming_times: np.ndarray = np.array([0.7, 4.0, 20.0])
+    # The engine's power warms up too, by so many times that share in each of those times.
+    together: np.ndarray = np.array([4.0, 2.0, 0.0])
     # The sizes that are tried for each channel's AR(1) noise.
     ar1: np.ndarray = np.logspace(-4.5, -1, 8)
     memory: float = 1 / 3  # Its correlation time, as a share of the log's length.
@@ -85,6 +87,12 @@ class ModelError(NamedTuple):
     course_memory: float = 0.1  # The correlation time of that, as a share of the log's length.
     settling_error: float = 0.07  # It has what is still to settle of that effect wrong by this share.
     settling_time: float = 1.0  # Seconds in which an effect settles.
+    # Where that effect changes fast, a real engine's lines and stand ring by this share of the change.
+    jolt: float = 0.15
+    jolt_times: tuple[float, float] = (
+        0.03,
+        0.12,
+    )  # They do so from so many seconds before it to so many after.
 
 
 CLEANING = Cleaning()

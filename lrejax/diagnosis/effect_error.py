@@ -1,0 +1,68 @@
+"""The model's error in what a fault does: how that varies among the engines that fit the log equally well.
+
+A mainstage fixes neither the slopes of a pump's map nor how restrictions in series share their loss, and a
+fault's effect depends on both. So the fault is run in engines drawn from the nuisance parameters' posterior.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lrejax.components import Chamber
+from lrejax.diagnosis.baseline import Baseline
+from lrejax.diagnosis.refitting import Explanation, usual
+from lrejax.diagnosis.settings import EFFECT
+from lrejax.inference.covariance import by_channel, inner
+
+
+def _draws(baseline: Baseline) -> list[np.ndarray]:
+    """The same random numbers serve every fault, so that two with one effect get one error."""
+    prior, slopes, size = baseline.prior, baseline.slopes, baseline.point.size
+    posterior = prior - prior @ inner(slopes, baseline.covariance.solve(slopes)) @ prior
+    variances, directions = np.linalg.eigh(posterior[:size, :size])
+    root = directions * np.sqrt(variances.clip(min=0)) @ directions.T
+    steps = np.random.default_rng(0).normal(size=(EFFECT.draws, size)) @ root
+    return [baseline.nuisance.feasible(baseline.point + step) for step in steps]
+
+
+def _couplings(baseline: Baseline) -> np.ndarray:
+    """What each parameter does if it follows the operating point, as a real engine's do."""
+    engine, nuisance = baseline.simulator.engine, baseline.nuisance
+    shares = np.zeros(len(baseline.slopes))
+    for row, path in enumerate(nuisance.paths):
+        name, _, key = path.partition(".")
+        is_mapped = key in ("head", "efficiency") and not engine.design.network.parts[name].is_a(Chamber)
+        if key.endswith(("head", "efficiency", "area")):
+            share = EFFECT.mapped if is_mapped else EFFECT.coupled
+            shares[row] = baseline.foreignness * share * abs(engine[path]) / nuisance.deviations[row]
+    return (shares[:, None, None] * baseline.slopes)[shares > 0]
+
+
+def with_errors(baseline: Baseline, explanations: Sequence[Explanation]) -> list[Explanation]:
+    """Each with the `errors` of its hardware faults' effect."""
+    faults = [
+        tuple(x.candidate for x in explanation.proposals if x.candidate.fault.kind == "hardware")
+        for explanation in explanations
+    ]
+    if not any(faults):
+        return list(explanations)
+    bins, points, couplings = baseline.bins, _draws(baseline), _couplings(baseline)
+    trials = [baseline.nuisance.trial(point, some) for some in [(), *faults] for point in points]
+    readings = bins.average(bins.times, baseline.simulator(bins.times, trials))
+    sound, *faulty = np.split(readings, len(faults) + 1)
+    spread = np.interp(baseline.foreignness, (0, 1), EFFECT.spread)
+    found = []
+    for explanation, some, effects in zip(explanations, faults, faulty - sound, strict=True):
+        effects = effects[np.isfinite(effects).all(axis=(1, 2))]
+        if some and 2 * len(effects) > len(points):
+            mean = effects.mean(axis=0)
+            signs = np.where(mean.sum(axis=1, keepdims=True) < 0, -1, 1)
+            errors = (
+                spread * (effects - mean) / np.sqrt(len(effects) - 1),
+                by_channel(spread * EFFECT.own * (mean + signs * usual(mean))),
+                usual(mean) * couplings,
+            )
+            explanation = replace(explanation, errors=np.concatenate(errors))
+        found.append(explanation)
+    return found
