@@ -33,7 +33,9 @@ class Outcome(enum.IntEnum):
 
 def first_cause(*cases: tuple[Any, Any]) -> Array:
     """The cause of the first condition that holds, or zero. `jnp.select` is slower to compile and to run."""
-    return functools.reduce(lambda later, case: jnp.where(*case, later), reversed(cases), jnp.array(0))
+    return functools.reduce(
+        lambda rest, case: jnp.where(case[0], case[1], rest), reversed(cases), jnp.array(0)
+    )
 
 
 class Causes:
