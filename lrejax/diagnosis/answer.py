@@ -71,7 +71,7 @@ def _on_sound(baseline: Baseline) -> Iterator[str]:
         if library[name].kind == "hardware"
     }
     always = bins.average(signatures.times, signatures.faults[list(rows.values())])
-    sudden = always * (bins.centres > np.median(bins.centres[baseline.power > 0.5]))
+    sudden = always * (bins.centres > np.median(bins.centres[baseline.running]))
     sizes = [
         ANSWER.seen / np.sqrt(np.sum(x * baseline.covariance.solve(x), axis=(1, 2)).clip(1e-12))
         for x in (sudden, always)
@@ -109,7 +109,7 @@ def _mainstage(baseline: Baseline) -> np.ndarray:
     reach = 2 * round(SWINGS.level_time / 2 / np.median(bins.widths)) + 1
     level = ndimage.uniform_filter1d(baseline.readings, reach, mode="nearest")
     stays = np.abs(np.gradient(level, bins.centres, axis=1)).max(axis=0) * SWINGS.level_time < SWINGS.level
-    return (baseline.power > 0.5) & (~transients(bins, baseline.readings) | stays)
+    return baseline.running & (~transients(bins, baseline.readings) | stays)
 
 
 def _with_unrest(

@@ -19,6 +19,7 @@ from lrejax.inference.discrepancy import (
     Discrepancy,
     covariance_of,
     estimate_discrepancy,
+    is_running,
     transient_cost,
     transients,
     white_variances,
@@ -77,6 +78,10 @@ class Baseline:
     def power(self) -> np.ndarray:
         lead = np.abs(self.readings[self.bins.observation.lead])
         return lead / lead.max(initial=1e-12)
+
+    @functools.cached_property
+    def running(self) -> np.ndarray:
+        return is_running(self.power)
 
     @functools.cached_property
     def slopes(self) -> np.ndarray:

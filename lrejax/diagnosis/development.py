@@ -53,7 +53,7 @@ class Development:
         if _is_one_change(best):
             _, _, _, onset, ramp = best.candidates[0]
             growing = np.abs(bins.centres - onset - ramp / 2) < ramp / 2 + max(ramp, ERROR.settling_time)
-        self._places = np.flatnonzero(growing & (baseline.power > 0.5) & bins.known.any(axis=0))
+        self._places = np.flatnonzero(growing & baseline.running & bins.known.any(axis=0))
         self._last = self._places[-SEARCH.grown :]
         self._effect = self._grown(self._whole_effect(best))
         self._strength = float(np.linalg.norm(self._effect))

@@ -85,7 +85,7 @@ def _weakness(found: Search) -> tuple[bool, int]:
 def _is_mid_burn(found: Search) -> bool:
     """Whether one fault explains it, which departs so long before the cut-off that no clock could."""
     baseline, event = found.baseline, found.baseline.event
-    start, end = baseline.bins.centres[baseline.power > 0.5][[0, -1]]
+    start, end = baseline.bins.centres[baseline.running][[0, -1]]
     is_one = _weakness(found) == (False, 1) and event.gain > SEARCH.certain
     return is_one and bool(start + TIMING.moved < event.onset < end - TIMING.shutdown)
 

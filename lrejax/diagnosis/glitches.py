@@ -7,14 +7,15 @@ from scipy import ndimage, stats
 
 from lrejax.telemetry.hypothesis import Hypothesis
 from lrejax.telemetry.quality.sensor_checks import check_sensor
+from lrejax.telemetry.quality.spikes import bad_samples
 from lrejax.telemetry.run import Channel
 from lrejax.telemetry.signals import stretches
 
 _FEWEST_MISSING, _FEWEST_SPIKES, _SPIKE_WINDOW = 3, 3, 9
 # Any long log has a few bad samples. A smaller share of them than this is no fault.
 _RAREST = 1e-3
-# Noise passes for a spike about once in this many channels of a log.
-_SPIKE_ODDS = 100
+# A spike is so many times the noise. A shutdown's own are over so many seconds after the engine last runs.
+_OVER_NOISE, _SHUTDOWN = 6.0, 0.6
 
 
 @dataclass(frozen=True)
@@ -63,26 +64,27 @@ def _dropout(name: str, channel: Channel, recorded: np.ndarray) -> Hypothesis | 
 def spikes_of(
     name: str, time: np.ndarray, values: np.ndarray, noise: float, running: np.ndarray
 ) -> tuple[np.ndarray, Hypothesis | None]:
-    """Which samples stand alone in a quiet stretch. `values` and `noise` are shares of the design value.
+    """Which samples measure nothing. `values` and `noise` are shares of the design value.
 
-    Only those where the engine is `running` count: a valve that opens or shuts sends real spikes up its line.
+    They are a fault if they begin while the engine is `running`, and stand alone in a quiet stretch. None
+    counts in a start or a shutdown, where a valve sends real spikes up its line.
     """
+    outliers = bad_samples(Channel("", time, values), 1, _OVER_NOISE)
+    if not (outliers & running).any():
+        return outliers, None
     level = ndimage.median_filter(values, _SPIKE_WINDOW, mode="mirror")
-    heights = np.abs(values - level)
-    limit = 1.1 * noise * stats.norm.isf(0.5 / (_SPIKE_ODDS * values.size))
-    change = ndimage.morphological_gradient(level, 2 * _SPIKE_WINDOW + 1)
-    roughness = ndimage.percentile_filter(heights, 70, _SPIKE_WINDOW, mode="mirror")
-    outliers = heights > np.maximum(limit, np.maximum(change / 2, 3 * roughness))
-    outliers[[0, -1]] = False
-    lone = outliers & running & (change < np.maximum(4 * noise, heights / 10))
+    heights, change = np.abs(values - level), ndimage.morphological_gradient(level, 2 * _SPIKE_WINDOW + 1)
+    counted = running | (time > time[running][-1] + _SHUTDOWN)
+    lone = outliers & counted & (change < np.maximum(4 * noise, heights / 10))
     # Any log may have a bad sample or two. Two of one height have one cause.
     fewest = _FEWEST_SPIKES - (lone.any() and np.ptp(heights[lone]) < 4 * noise and heights[lone].max() < 1)
-    if len(stretches(lone)) < max(fewest, _RAREST * running[np.argmax(lone) :].sum()):
+    first = np.argmax(lone)
+    if not running[first] or len(stretches(lone)) < max(fewest, _RAREST * counted[first:].sum()):
         return outliers, None
     size, error = float(heights[lone].mean()), 1.645 * 1.1 * noise / np.sqrt(lone.sum())
     interval = (size - error, size + error)
     return outliers, Hypothesis(
-        f"{name}.spikes", "sensor", 1.0, size, interval, *_first_of_many(time[lone], time[running])
+        f"{name}.spikes", "sensor", 1.0, size, interval, *_first_of_many(time[lone], time[counted])
     )
 
 

@@ -20,7 +20,7 @@ def is_far(found: Search) -> bool:
     baseline = found.baseline
     if not found.is_explained:
         return strays(baseline, baseline.sound_part)
-    running = baseline.bins.centres[baseline.power > 0.5][0]
+    running = baseline.bins.centres[baseline.running][0]
     is_old = any(x.onset < running and not x.fault.path.endswith("delay") for x in found.best.candidates)
     return strays(baseline, found.best.residual, SOUND.stray**2 if is_old else SOUND.strained)
 
@@ -29,7 +29,7 @@ def typical_misfit(name: str, baseline: Baseline, readings: np.ndarray, before: 
     """A typical channel's, up to the time `before` if the engine had by then run for a tenth of its time."""
     bins = baseline.bins
     early = bins.edges[1:] <= before
-    running = bins.widths * (baseline.power > 0.5)
+    running = bins.widths * baseline.running
     weights = bins.counts * (early if running @ early > 0.1 * running.sum() else 1)
     calm = ~transients(bins, baseline.readings)
     errors = np.sqrt(

@@ -12,6 +12,7 @@ from lrejax.errors import InputError
 from lrejax.inference.alignment import alignments
 from lrejax.inference.cases import EVERYTHING, make_case, require_clock
 from lrejax.inference.cleaning import without_excursions
+from lrejax.inference.discrepancy import is_running
 from lrejax.inference.forward import POINTS
 from lrejax.inference.matching import pair_channels, sensor_on, series
 from lrejax.inference.observation import FEWEST_SAMPLES, Observation, Signal, at_least_stated, noise_of
@@ -46,7 +47,7 @@ def _running(time: np.ndarray, lead: np.ndarray) -> tuple[float, float]:
     """From soon after ignition to shortly before cut-off, or to the ends of a log that lacks them."""
     known = np.isfinite(lead)
     time, level = time[known], np.abs(lead[known])
-    running = time[level >= np.quantile(level, 0.999) / 2]
+    running = time[is_running(np.minimum(level, np.quantile(level, 0.999)))]
     idle = np.diff(running) > max(_IDLE, 20 * np.median(np.diff(time)))
     if any(
         np.any((time > a) & (time < b) & (level < level.max() / 20))

@@ -25,6 +25,7 @@ def _fault(fit: Fit, place: int, probability: float, origin: float, doubt: float
         size * np.hypot(ANSWER.size_error[0], ANSWER.size_error[1] * size) * (fault.kind == "hardware")
     )
     model_error = ANSWER.delay_error if fault.path.endswith("delay") else model_error
+    doubt *= ANSWER.sensor_size_error if fault.kind == "sensor" else 1
     error = NINETY * float(np.linalg.norm([fit.errors[place, "size"], spreads[0], model_error, doubt * size]))
     low, size, high = np.clip([size - error, size, size + error], *size_range(fault)).tolist()
     if name.endswith(".bias") and ramp > SUDDEN:
@@ -84,7 +85,9 @@ def rank(search: Search) -> tuple[Hypothesis, ...]:
             if pair[0] is leader or _alike(search, leader, pair[0], most / (pair[1] or 1e-300))
         ]
         waiting = [pair for pair in waiting if pair not in group]
-        doubt = foreignness * ANSWER.real_size_error
+        parts = {candidate.name.partition(".")[0] for fit, _ in group for candidate in fit.candidates}
+        doubt = ANSWER.series_size_error if len(parts) > len(leader.candidates) else ANSWER.real_size_error
+        doubt *= foreignness
         first, *others = (_hypothesis(fit, probability, origin, doubt) for fit, probability in group)
         hypotheses.append(
             replace(first, probability=sum(pair[1] for pair in group), look_alikes=tuple(others))

@@ -14,11 +14,12 @@ from lrejax.diagnosis.settings import SOUND
 from lrejax.engine.definition import at
 from lrejax.engine.engine import Engine
 from lrejax.errors import InputError
+from lrejax.inference.discrepancy import is_running
 from lrejax.inference.observation import Observation
 from lrejax.telemetry.run import Run
 
 MOST_GOOD = 20
-# A shutdown begins at most this long before the power halves (s).
+# A shutdown begins at most this long before the engine last runs (s).
 _SHUTDOWN = 0.7
 
 
@@ -81,7 +82,7 @@ def _carried(good: Observation, mean_discrepancy: Curve, other: Observation) -> 
     """What a good firing showed, on the clock of one whose shutdown came at another time."""
     (times, rows), later = mean_discrepancy, other.alignment.overrun - good.alignment.overrun
     lead = good.signals[good.lead]
-    shutdown = lead.time[np.abs(lead.values) > np.abs(lead.values).max() / 2][-1] - _SHUTDOWN
+    shutdown = lead.time[is_running(lead.values)][-1] - _SHUTDOWN
     kept = (times >= shutdown) | (times < shutdown + later)
     return (times + later * (times >= shutdown))[kept], rows[:, kept]
 

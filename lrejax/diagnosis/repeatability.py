@@ -6,7 +6,7 @@ import numpy as np
 
 from lrejax.diagnosis.settings import SOUND
 from lrejax.inference.bins import Bins
-from lrejax.inference.discrepancy import Discrepancy, apart_from, transients, warming
+from lrejax.inference.discrepancy import Discrepancy, apart_from, is_running, transients, warming
 from lrejax.inference.settings import ERROR
 
 _FEWEST_BINS = 10
@@ -36,7 +36,7 @@ def with_good_firings(
     if not len(curves):
         return found
     lead = np.abs(readings[bins.observation.lead])
-    calm = (lead > lead.max() / 2) & ~transients(bins, readings)
+    calm = is_running(lead) & ~transients(bins, readings)
     mean = curves.mean(axis=0)
     off = np.abs(
         mean - np.median(mean[:, calm] if calm.any() else mean, axis=1, keepdims=True) * lead / lead.max()

@@ -121,7 +121,7 @@ def _late_commands(baseline: Baseline, library: Library) -> list[Proposal]:
     """A signature holds only for a delay shorter than the transient that it moves, so some are tried."""
     if baseline.simulator.start == "steady":
         return []
-    first, last = baseline.bins.centres[baseline.power > 0.5][[0, -1]]
+    first, last = baseline.bins.centres[baseline.running][[0, -1]]
     courses = [
         (ALWAYS, FAULT.courses["always"], 0.0),
         ((first + last) / 2, FAULT.courses["sudden"] / 2, (last - first) / 3.5),

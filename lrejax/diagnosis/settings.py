@@ -177,7 +177,9 @@ class Answering(NamedTuple):
     real_odds: int = 100  # And on a real engine.
     # The model shifts a size by the first share of it, and by the second times its square.
     size_error: tuple[float, float] = (0.015, 0.15)
-    real_size_error: float = 0.04  # On a real engine it shifts it by this share too.
+    real_size_error: float = 0.055  # On a real engine it shifts it by this share too.
+    series_size_error: float = 0.12  # Or by this, where parts cannot be told apart, as in series.
+    sensor_size_error: float = 0.25  # A sensor's is shifted by this share of that.
     pair_size_error: float = 0.2  # Two faults at one moment may trade this share of their sizes.
     # Seconds within which a late command is not told from the usual scatter of the others.
     delay_error: float = 0.012

@@ -32,6 +32,12 @@ class Discrepancy:
         return np.array([np.interp(bins.centres, self.mistimed[0], row) for row in self.mistimed[1]])
 
 
+def is_running(lead: np.ndarray) -> np.ndarray:
+    """In which bins the lead is well above its rest. An engine that is throttled deeply still runs."""
+    power = np.abs(lead) / np.abs(lead).max(initial=1e-12)
+    return power >= min(np.quantile(power, 0.02), ERROR.running) + ERROR.running * power.any()
+
+
 def transients(
     bins: Bins, readings: np.ndarray, before: float = ERROR.before_move, after: float = ERROR.after_move
 ) -> np.ndarray:
@@ -55,10 +61,10 @@ def transient_cost(bins: Bins, readings: np.ndarray, noise: np.ndarray, misfit: 
 
 def last_onset(bins: Bins, power: np.ndarray) -> float:
     """When the shutdown begins. What departs after that is the model's error in a transient."""
-    running = np.flatnonzero(power > 0.5)
+    running = np.flatnonzero(is_running(power))
     if running[-1] == power.size - 1:
         return np.inf
-    level = np.median(power[running][bins.centres[running] > bins.centres[running[-1]] - 1.5])
+    level = np.median(power[running][bins.centres[running] > bins.centres[running[-1]] - ERROR.last_level])
     return float(bins.edges[1:][power >= 0.9 * level][-1] - ERROR.before_move)
 
 
@@ -67,8 +73,7 @@ def warming(bins: Bins, readings: np.ndarray) -> np.ndarray:
 
     They have no mean while the engine runs, so they leave its level alone.
     """
-    lead = np.abs(readings[bins.observation.lead])
-    running = bins.widths * (lead >= lead.max() / 2)
+    running = bins.widths * is_running(readings[bins.observation.lead])
     shapes = -np.expm1(-np.cumsum(running) / ERROR.warming_times[:, None])
     shapes -= np.average(shapes, 1, running, keepdims=True)
     return np.concatenate(
@@ -127,10 +132,11 @@ def covariance_of(
     blocks += discrepancy.ar1[:, None, None] ** 2 * ar1_correlation(bins) + slow.swapaxes(1, 2) @ slow
     blocks += np.reshape(discrepancy.bias, (-1, 1, 1)) ** 2
     lead, effect = np.abs(readings - effect)[bins.observation.lead], np.broadcast_to(effect, readings.shape)
+    burning = (lead > 0.8 * lead.max()) | (is_running(lead) & ~transients(bins, lead[None]))
     errors = (
         (ERROR.course_error * effect, ERROR.course_memory),
         (
-            ERROR.settling_error * _unsettled(bins, effect, lead > 0.8 * lead.max()),
+            ERROR.settling_error * _unsettled(bins, effect, burning),
             ERROR.settling_time / 4 / bins.duration,
         ),
     )
@@ -208,7 +214,7 @@ def estimate_discrepancy(
     moving = transients(bins, sound)
     calm = bins.known & (~moving | (moving.mean() > 0.8))
     # A sensor is often quieter at rest.
-    running = np.abs(sound[bins.observation.lead]) > np.abs(sound[bins.observation.lead]).max() / 2
+    running = is_running(sound[bins.observation.lead])
     calm &= running | (np.sum(running & ~moving) < 10)
     both = calm[:, 1:] & calm[:, :-1]
     seen = np.array(

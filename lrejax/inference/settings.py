@@ -72,6 +72,8 @@ class ModelError(NamedTuple):
     most_shared: int = 120  # At most so many are.
     # A jump between bins whose square is this many times the usual is no part of it.
     outlying_jump: float = 4.0
+    running: float = 0.2  # An engine runs where the lead is this share of its peak above its rest.
+    last_level: float = 1.2  # Its shutdown begins from its median level in so many last seconds.
     transient: float = 0.15  # The model misses this share of what a reading changes from one bin to the next.
     move: float = 0.04  # A transient is where a reading moves by this share.
     move_time: float = 0.1  # The seconds in which it does so.

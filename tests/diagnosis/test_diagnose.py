@@ -82,6 +82,12 @@ def test_a_sound_firing_has_no_fault_even_when_throttled_and_on_another_clock():
     assert best_for(lrejax.Run.from_channels("later", later)).kind == "none"
 
 
+def test_a_fault_is_found_while_the_engine_is_throttled_deeply():
+    unit = UNIT.schedule("fuel_tank.pressure", [1.5, 2], [1, 0.35])
+    best = best_for(fire(("nozzle.throat_erosion", 0.12, 3.0), tank=(1, 0.35, 0.35, 0.35), unit=unit))
+    assert (best.fault, best.size) == ("nozzle.throat_erosion", pytest.approx(0.12, rel=0.1))
+
+
 @pytest.mark.parametrize("change", [-1.2, -0.1, 0.3])
 def test_a_burn_of_another_length_is_no_fault(change):
     unit = UNIT

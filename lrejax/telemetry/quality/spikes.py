@@ -136,7 +136,7 @@ def _unmarked(mask: np.ndarray) -> np.ndarray | slice:
     return ~mask if mask.any() else slice(None)
 
 
-def bad_samples(channel: Channel, widest: int = 2) -> np.ndarray:
+def bad_samples(channel: Channel, widest: int = 2, over_noise: float = OVER_NOISE) -> np.ndarray:
     """True for each error code, dropout to zero and absurd reading, and in each spike of `widest` samples or
     fewer. A switch or a command has none, since it jumps by design.
     """
@@ -146,9 +146,9 @@ def bad_samples(channel: Channel, widest: int = 2) -> np.ndarray:
     steps, noise = known[1:] - known[:-1], step_noise(known)
     np.abs(steps, out=steps)
     largest = float(steps.max())
-    if not largest > OVER_NOISE * noise:
+    if not largest > over_noise * noise:
         return bad
-    jumps = np.flatnonzero(steps > max(OVER_NOISE * noise, 0 if noise else 5 * resolution(known)))
+    jumps = np.flatnonzero(steps > max(over_noise * noise, 0 if noise else 5 * resolution(known)))
     if not jumps.size:
         return bad
     is_setting = (
