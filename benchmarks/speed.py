@@ -16,6 +16,7 @@ os.environ.setdefault("JAX_ENABLE_COMPILATION_CACHE", "false")
 CASES = (
     "steady",
     "transient",
+    "stock",
     "gradient",
     "calibration",
     "equilibrium",
