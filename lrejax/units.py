@@ -193,20 +193,25 @@ class Measure:
         """A value such as "22 bara" as one of these readings. A bare number is one already."""
         if not isinstance(value, str):
             return value
-        if (match := _QUANTITY.fullmatch(value)) is None:
-            raise InputError(f"'{value}' is not a number with an optional unit, such as '2.5 bar'.")
-        return float(Measure(match[2] or self.unit).to(self, float(match[1])))
+        number, unit = _split(value, "bar")
+        return float(Measure(unit or self.unit).to(self, number))
+
+
+def _split(value: str, example: str) -> tuple[float, str]:
+    if (match := _QUANTITY.fullmatch(value)) is None:
+        raise InputError(f"'{value}' is not a number with an optional unit, such as '2.5 {example}'.")
+    if match[2].startswith(","):
+        raise InputError(f"'{value}' has a comma. Write a decimal point, and nothing between thousands.")
+    return float(match[1]), match[2]
 
 
 def to_si(value: str | float, unit: str) -> float:
     """A value such as "27 psi" as a finite float in the SI unit `unit`. A bare number is already SI."""
     if isinstance(value, str):
-        match = _QUANTITY.fullmatch(value)
-        if match is None:
-            raise InputError(f"'{value}' is not a number with an optional unit, such as '2.5 {unit}'.")
-        if is_gauge(match[2]):
+        number, given = _split(value, unit)
+        if is_gauge(given):
             raise InputError(f"'{value}' is a gauge pressure. Add the ambient pressure and give the sum.")
-        value = convert(float(match[1]), match[2] or unit, unit)
+        value = convert(number, given or unit, unit)
     if not math.isfinite(number := float(value)):
         raise InputError(f"{value} is not a finite number.")
     return number

@@ -46,7 +46,7 @@ from lrejax.components.fluid.volume import Volume
 from lrejax.components.fluid.warm_pipe import WarmPipe
 from lrejax.components.turbomachinery.interstage_vent import InterstageVent
 from lrejax.components.turbomachinery.pump import Pump
-from lrejax.components.turbomachinery.shaft import Shaft
+from lrejax.components.turbomachinery.shaft import Motor, Shaft
 from lrejax.components.turbomachinery.starter import Starter
 from lrejax.components.turbomachinery.turbine import Turbine
 from lrejax.components.vehicle.airframe import Airframe
@@ -84,6 +84,7 @@ __all__ = [
     "Leak",
     "Line",
     "Loop",
+    "Motor",
     "Node",
     "Nozzle",
     "Orifice",

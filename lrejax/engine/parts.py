@@ -6,7 +6,19 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from lrejax.components import KINDS, Ambient, Branch, Chamber, Component, Node, Shaft, Starter, Tank, Volume
+from lrejax.components import (
+    KINDS,
+    Ambient,
+    Branch,
+    Chamber,
+    Component,
+    Node,
+    Shaft,
+    Starter,
+    Tank,
+    Valve,
+    Volume,
+)
 from lrejax.components.declarations import Parameter, Port, Table
 from lrejax.components.feed.boiling_tank import BoilingTank
 from lrejax.components.feed.finite_tank import FiniteTank
@@ -134,7 +146,7 @@ def _check_attachments(name: str, parts: dict[str, Part]) -> None:
         raise InputError("Nothing flows out of it. Make it the inlet of a branch.")
     drives = {getattr(rotor.kind, "drives", None) for rotor in attached("shaft")}
     if part.is_a(Shaft) and drives != {True, False}:
-        raise InputError("A shaft needs a turbine and a pump.")
+        raise InputError('A shaft needs a turbine and a pump. An electric pump takes kind = "motor".')
 
 
 def flow_order(parts: dict[str, Part]) -> list[str]:
@@ -213,6 +225,19 @@ def _chamber_gas(definition: Definition, part: Part, stored: dict[str, Any]) -> 
     return fluids.combustion_gas(stored["oxidizer"].propellant, stored["fuel"].propellant, measured)
 
 
+def _main_valves(parts: dict[str, Part]) -> set[str]:
+    """The last valve on each way to a chamber. It is shut before a start, if no schedule says which is."""
+    valves, reached = set(), {name for name, part in parts.items() if part.is_a(Chamber)}
+    for node in reversed(flow_order(parts)):
+        for name, part in parts.items():
+            if node in reached and part.carries_flow and part.ports["outlet"] == node:
+                if part.is_a(Valve):
+                    valves.add(name)
+                else:
+                    reached.add(part.ports["inlet"])
+    return valves
+
+
 def _assign_fluids(definition: Definition, parts: dict[str, Part]) -> None:
     stored = _stored_fluids(definition)
     shut = set()
@@ -220,6 +245,7 @@ def _assign_fluids(definition: Definition, parts: dict[str, Part]) -> None:
         with at(f"schedules.{path}"):
             if path.endswith(".command") and to_si(first, "") == 0:
                 shut.add(path.split(".")[0])
+    shut = shut or _main_valves(parts)
     for name in flow_order(parts):
         part = parts[name]
         with at(f"components.{name}"):

@@ -22,6 +22,8 @@ MOST_SURGE = 1.5  # as a multiple of the pressure before it: the usual proof fac
 HOTTEST_WALL = 0.65  # as a share of its melting point
 LEAST_GAIN_MARGIN = 2.0  # the model has been this much too generous on a measured boundary
 LONGEST_DELAY = 5e-3  # s: of combustion, where the file gives none
+# A larger gain margin is rounding: choked feeds do not feel the chamber.
+_UNCOUPLED = 1e6
 
 
 def _status(holds: bool, known: bool = True) -> Literal["ok", "caution", "unknown"]:
@@ -109,7 +111,7 @@ def _chugs(engine: Engine) -> Iterator[Margin]:
         mode = chug(engine, name)
         margin, critical = float(mode.gain_margin), float(mode.critical_delay)
         words = "No mode can grow"
-        if math.isfinite(margin):
+        if margin < _UNCOUPLED:
             words = f"The gain margin is {margin:.3g}, at {float(mode.frequency):.0f} Hz"
         if mode.assumed:
             words += f", with an assumed combustion delay of {1e3 * float(mode.delays['oxidizer']):g} ms"

@@ -56,6 +56,10 @@ def what_happened(test: CampaignTest) -> str:
 
         best = test.hypotheses[0]
         parts.append(f"Diagnosis: {'no fault' if best.kind == 'none' else headline(best)}.")
+        listed = (
+            x.fault for x in test.hypotheses if best.kind == "unknown" and x.kind in ("hardware", "sensor")
+        )
+        parts += [f"The nearest is {fault}." for fault in listed][:1]
     return " ".join(filter(None, (*parts, test.error)))
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lrejax.components import Ambient, Branch, Chamber, Leak, Nozzle, Redline, Shaft
+from lrejax.components import Ambient, Branch, Chamber, Leak, Nozzle, Redline
 from lrejax.components.declarations import Port
+from lrejax.components.turbomachinery.shaft import Drive
 from lrejax.engine.design import Design
 from lrejax.engine.engine import Engine
 from lrejax.engine.parts import Part
@@ -127,12 +128,12 @@ def _style_of(part: Part, parts: dict[str, Part]) -> str:
         return "hot gas"
     if "upstream" in part.ports or "gas" in part.facts:
         return "pressurant"
-    return "shaft" if part.is_a(Shaft) else "signal"
+    return "shaft" if part.is_a(Drive) else "signal"
 
 
 def _note(name: str, design: Design) -> str:
     part, point = design.network.parts[name], design.point
-    if part.is_a(Shaft):
+    if part.is_a(Drive):
         return f"{round(convert(point[f'{name}.speed'], 'rad/s', 'rpm'), -1):,.0f} rpm"
     if "measured" in part.ports:
         return f"holds {part.ports['measured']}"

@@ -48,6 +48,7 @@ SYMBOLS = {
     "flow_regulator": Symbol(17, 10, _VALVE + _path("M0 0H-11M-11-6A6 6 0 0 0-11 6Z")),
     "pump": Symbol(14, 14, '<circle r="14"/>' + _solid("M-8-5H8L0 10Z")),
     "turbine": Symbol(16, 12, _tinted("M-8-12H8L16 12H-16Z")),
+    "motor": Symbol(7, 7, '<circle r="7"/><path d="M-3 3V-3L0 1L3-3V3"/>'),
     "shaft": Symbol(7, 7, '<circle r="7"/><circle r="2" fill="currentColor"/>'),
     "starter": Symbol(7, 11, _tinted("M-7-11H7V6L0 11L-7 6Z")),
     "controller": Symbol(10, 10, _path("M0-10L10 0L0 10L-10 0Z")),

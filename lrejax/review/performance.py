@@ -11,7 +11,7 @@ from lrejax.telemetry.burns.pulses import Pulse
 from lrejax.telemetry.run import Channel, Run
 from lrejax.telemetry.signals import or_else, selection
 from lrejax.telemetry.trace import between, median_between, si_factor
-from lrejax.units import STANDARD_GRAVITY, convert, quantity_of
+from lrejax.units import STANDARD_GRAVITY, convert, quantity_of, respelled
 
 Figures = dict[str, tuple[float, str]]
 
@@ -86,7 +86,7 @@ def _injector_figures(run: Run, pulse: Pulse, means: Mapping[str, WindowMean]) -
                 drop -= rest - pulse.zero
             elif {injector.gauge, chamber.gauge} == {True, False}:
                 drop += ambient if injector.gauge else -ambient
-            figures[name] = (drop, chamber.unit)
+            figures[name] = (drop, respelled(chamber.unit, None))
     return figures
 
 

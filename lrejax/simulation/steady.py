@@ -176,7 +176,8 @@ def held_targets(engine: Engine, hold: Mapping[str, Any]) -> dict[str, Any]:
         if (stored := design.network.output(path)) not in design.controls:
             raise InputError(
                 f"{design.name} has no control for {path}. "
-                f"It can hold: {', '.join(design.controls) or 'nothing'}."
+                f"It can hold: {', '.join(design.controls) or 'nothing'}. "
+                f'To add one, put "{path}" = "THE PARAMETER TO FREE" under [controls] in its file.'
             )
         targets[stored] = to_si(value, engine.unit(stored)) if isinstance(value, str) else value
     return targets

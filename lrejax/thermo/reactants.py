@@ -129,12 +129,11 @@ class Propellant:
         return self.reactant.temperature / jnp.maximum(coldness, 0.25)
 
 
-def _gas(name: str, formula: str, specific_heat: float, liquid_range: tuple[float, float]) -> Propellant:
-    element = Reactant(formula, 0.0)
-    density = STANDARD_ATMOSPHERE / (element.gas_constant * element.temperature)
+def _gas(name: str, gas: Reactant, specific_heat: float, liquid_range: tuple[float, float]) -> Propellant:
+    density = STANDARD_ATMOSPHERE / (gas.gas_constant * gas.temperature)
     stiffness = 1.4 * STANDARD_ATMOSPHERE
     return Propellant(
-        name, element, density, stiffness, specific_heat, STANDARD_ATMOSPHERE, None, liquid_range, True
+        name, gas, density, stiffness, specific_heat, STANDARD_ATMOSPHERE, None, liquid_range, True
     )
 
 
@@ -173,8 +172,10 @@ _BUILT_IN = (
     Propellant(
         "LN2", Reactant("N2", -12088.0, 77.355), 806.08, 5.843e8, 2041.5, 101_325.0, 5865.0, (63.15, 126.2)
     ),
-    _gas("GOX", "O2", 918.0, (54.36, 154.6)),
-    _gas("nitrogen", "N2", 1040.0, (63.15, 126.2)),
+    _gas("GOX", Reactant("O2", 0.0), 918.0, (54.36, 154.6)),
+    _gas("GCH4", Reactant("CH4", -74600.0), 2225.0, (90.69, 190.6)),
+    _gas("GH2", Reactant("H2", 0.0), 14304.0, (13.96, 33.15)),
+    _gas("nitrogen", Reactant("N2", 0.0), 1040.0, (63.15, 126.2)),
 )
 # Viscosities and conductivities at 298.15 K: CoolProp's for ethanol and water, and otherwise typical values.
 _TRANSPORT: dict[str, dict[str, Any]] = {
@@ -191,13 +192,15 @@ _OTHER_NAMES = {
     "water": ("h2o",),
     "lox": ("liquid oxygen", "lo2"),
     "gox": ("gaseous oxygen", "go2"),
+    "gch4": ("gaseous methane",),
+    "gh2": ("gaseous hydrogen",),
     "nitrogen": ("n2", "gn2"),
     "ln2": ("liquid nitrogen",),
     "n2o": ("nitrous oxide", "nitrous"),
     "n2o4": ("nto",),
     "lh2": ("liquid hydrogen",),
     "ch4": ("methane", "liquid methane", "lch4"),
-    "rp-1": ("rp1", "kerosene"),
+    "rp-1": ("rp1", "kerosene", "jet-a", "jet a", "jet a-1"),
     "isopropanol": ("ipa", "isopropyl alcohol"),
 }
 

@@ -50,7 +50,11 @@ def phase_limits(held: StoredFluid, temperature: Any) -> dict[str, Any]:
         }
     limits = {f"frozen {name}: it melts at {freezing:g} K": temperature >= freezing} if freezing else {}
     if isinstance(held, Liquid) and critical < np.inf:
-        limits[f"supercritical {name}: it is no liquid above {critical:g} K"] = temperature < critical
+        formula = held.propellant.reactant.formula
+        gas = "".join(
+            f" (the gas is {x.name})" for x in PROPELLANTS if x.gaseous and x.reactant.formula == formula
+        )
+        limits[f"supercritical {name}: it is no liquid above {critical:g} K{gas}"] = temperature < critical
     return limits
 
 

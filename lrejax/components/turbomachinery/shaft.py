@@ -1,4 +1,4 @@
-"""A shaft, and what the pumps and turbines on it share."""
+"""A shaft or a motor, and what the pumps and turbines on it share."""
 
 import jax.numpy as jnp
 
@@ -9,7 +9,25 @@ from lrejax.components.declarations import FailureMode, optional, output, parame
 _STALL = 0.2
 
 
-class Shaft(Component, kind="shaft"):
+class Drive(Component):
+    """What a pump turns with."""
+
+    speed: Scalar
+
+
+class Motor(Drive, kind="motor"):
+    """An electric motor whose controller holds its speed, which is fixed, scheduled or measured."""
+
+    speed = parameter("rad/s", "Speed", low=-float("inf"), shown=True)
+
+    failure_modes = {"speed_loss": FailureMode("speed", -1, "The motor falls short of its speed")}
+
+    @output("W")
+    def power(self) -> Scalar:
+        return sum(rotor.work for rotor in self.attached("shaft"))
+
+
+class Shaft(Drive, kind="shaft"):
     """J dω/dt = turbine torque - pump torque - friction. Friction is linear in speed, or constant."""
 
     friction = parameter(
@@ -60,7 +78,7 @@ class Shaft(Component, kind="shaft"):
 class Rotor(Component):
     """A pump or turbine. Its `torque` is what it gives its shaft if it `drives`, and else what it takes."""
 
-    shaft = port(Shaft, "The shaft that it turns with")
+    shaft = port(Drive, "The shaft or the motor that it turns with")
     gear_ratio = parameter("", "Its speed over the shaft's", 1.0)
 
     drives: bool
