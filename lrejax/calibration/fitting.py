@@ -24,6 +24,7 @@ from lrejax.engine.engine import Engine
 from lrejax.errors import InputError, SolveError
 from lrejax.inference.alignment import Alignment
 from lrejax.inference.cases import EVERYTHING, Case, Window, make_case
+from lrejax.inference.logged_tanks import with_logged_tanks
 from lrejax.inference.matching import paths_by_role
 from lrejax.inference.ringing import is_ringing_bench
 from lrejax.inference.sampling import sample
@@ -51,6 +52,10 @@ def calibrate(
         raise InputError(f"A calibration takes from 1 to {MOST_RUNS} runs.")
     options = checked(options, any(isinstance(run, pd.DataFrame) for run in given))
     logs = [run if isinstance(run, Run) else from_frame(run) for run in given]
+    whole, engine = (
+        engine,
+        with_logged_tanks(engine, logs[0], options["inputs"] or {}, options["match"] or {}),
+    )
     cases, alignments = _cases(engine, logs, window, options)
     named, is_auto = _drifts(options["drift"], cases)
     unknowns = choose_unknowns(
@@ -97,7 +102,8 @@ def calibrate(
         sampling=sampling,
     )
     notes = notes_on(calibration, posterior, point.x, estimates, trend, settled)
-    return dataclasses.replace(calibration, notes=tuple(notes))
+    fitted = {x.name: x.value for x in estimates if x.kind == "value" and x.name in whole.parameters}
+    return dataclasses.replace(calibration, engine=whole.set(fitted), notes=tuple(notes))
 
 
 def _cases(

@@ -51,9 +51,11 @@ def placed(engine: Engine, case: Case) -> tuple[Case, Alignment]:
     alignment = alignments(engine, case.lines, list(case.inputs), case.commands, case.ignition is not None)[
         -1
     ]
-    if alignment.start == "rest" and _is_cold_flow(case, alignment):
+    if (alignment.start == "rest" or case.ignition is not None) and _is_cold_flow(case, alignment):
         alignment = replace(alignment, engine=_unlit(alignment.engine))
     kept, lead = case.time <= alignment.origin + alignment.span[1], case.measured[case.lead]
+    if alignment.start == "steady" and case.ignition is not None:
+        return case.cropped(kept & (case.time >= alignment.origin)), alignment
     if np.any(lead[~kept] > np.nanmax(lead) / 2):
         case = replace(case, fitted=case.fitted & kept, predicted=case.predicted & kept)
     return case, alignment

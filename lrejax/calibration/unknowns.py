@@ -9,14 +9,14 @@ import numpy as np
 from lrejax.calibration.placing import is_unlit, timing_paths
 from lrejax.calibration.points import PointCase
 from lrejax.calibration.settings import PRIORS
-from lrejax.components import Chamber, Injector
+from lrejax.components import Chamber
 from lrejax.engine.definition import Value, at
 from lrejax.engine.engine import Engine
 from lrejax.engine.sensors import Sensor, amount, spread
 from lrejax.errors import InputError, unknown_name
 from lrejax.inference.alignment import Alignment
 from lrejax.inference.cases import Case
-from lrejax.inference.matching import paths_by_role, run_scatter
+from lrejax.inference.matching import injectors, paths_by_role, run_scatter
 from lrejax.inference.ringing import is_ringing_bench, moment
 from lrejax.telemetry.roles import CHAMBER_PRESSURE, THRUST
 
@@ -122,7 +122,7 @@ def _timing(engine: Engine, path: str) -> Unknown:
 def _default_free(engine: Engine) -> list[str]:
     """What differs between units, or else the injectors' areas and the quality of combustion."""
     parts = engine.design.network.parts
-    usual = [f"{name}.area" for name, part in parts.items() if part.is_a(Injector)]
+    usual = [f"{name}.area" for name in injectors(engine)]
     return list(engine.design.unit_scatter) or usual + [
         f"{n}.efficiency" for n, x in parts.items() if x.is_a(Chamber)
     ]

@@ -87,7 +87,7 @@ def _on_sound(baseline: Baseline) -> Iterator[str]:
 
 def _on_alignment(observation: Observation) -> Iterator[str]:
     yield from observation.notes
-    if observation.start == "steady":
+    if observation.start == "steady" and not observation.alignment.note:
         yield "The engine is already running as the log opens, so the model holds its commands steady."
 
 

@@ -19,6 +19,7 @@ from lrejax.diagnosis.signatures import searched_faults
 from lrejax.engine.definition import at
 from lrejax.engine.engine import Engine
 from lrejax.errors import InputError, SolveError
+from lrejax.inference.logged_tanks import with_logged_tanks
 from lrejax.inference.matching import pair_channels
 from lrejax.inference.ringing import is_ringing_bench
 from lrejax.inference.settings import TIMING
@@ -45,6 +46,9 @@ class Diagnoser:
     def diagnose(self, run: Run, exclude: Collection[str] = ()) -> Diagnosis:
         if self._by_waves is not None:
             return self._by_waves.diagnose(run, exclude)
+        given = self._references
+        if (engine := with_logged_tanks(given.engine, run, given.inputs, given.match)) is not given.engine:
+            self._references = References(engine, given.good, given.inputs, given.match)
         # Its matrices are small. BLAS's threads wait for each other, ten times as long on a busy machine.
         with threadpool_limits(1, "blas"):
             diagnosis = _diagnose(run, self._references, exclude)

@@ -94,10 +94,24 @@ def _before_cutoff(engine: Engine, rises: Mapping[str, Series]) -> float:
     stopping = [(time, rise) for time, rise in lines if _moments(time, rise)[2] < time[-1]]
     if 2 * len(stopping) <= len(lines):
         return np.inf
-    time, rise = stopping[0]
-    half = _moments(time, rise)[1]
-    recent = np.abs(rise)[(time > half - 3 * TIMING.shutdown) & (time <= half)]
-    return float(time[np.abs(rise) >= 0.95 * np.median(recent)][-1] - TIMING.valve_time)
+    # Propellant that flows on well after the chamber has died was not cut off.
+    halves = np.array([_moments(*line)[1] for line in stopping])
+    typical = np.argsort(halves)[halves.size // 2]
+    time, rise = stopping[typical if halves[typical] > halves[0] + TIMING.moved else 0]
+    first, half, _ = _moments(time, rise)
+    recent = np.abs(rise)[(time >= max(first, half - 3 * TIMING.shutdown)) & (time <= half)]
+    return float(time[np.abs(rise) >= 0.95 * np.median(recent)][-1] - _valve_time(half - first))
+
+
+def _after_start(time: np.ndarray, rise: np.ndarray) -> float:
+    """When the mainstage begins."""
+    half, last, _ = _moments(time, rise)
+    early = np.abs(rise)[(time >= half) & (time <= min(last, half + TIMING.shutdown))]
+    return float(time[np.abs(rise) >= 0.95 * np.median(early)][0] + _valve_time(last - half))
+
+
+def _valve_time(burn: float) -> float:
+    return min(TIMING.valve_time, TIMING.valve_share * burn)
 
 
 def _by_commands(
@@ -114,6 +128,8 @@ def _by_commands(
         - origin
         + TIMING.tail_off
     )
+    # With no schedule in the file, the whole of the logged burn overruns it.
+    overrun = overrun if shutdown else float(np.nan_to_num(shut - origin))
     lag = _Timetable(stated, rises, inputs, end).by_ignition - origin
     delays = [path.replace(".command", ".delay") for path in commands]
     lagging = stated.set({path: engine[path] + lag for path in delays})
@@ -138,7 +154,12 @@ def alignments(
         return _by_commands(engine, rises, inputs, commands)
     lead, end = next(iter(rises.values())), float(engine.design.times[-1])
     first, running = float(lead[0][0]), _before_cutoff(engine, rises)
+    if from_rest and not engine.schedules:
+        first = _after_start(*lead)
     mainstage = Alignment(engine, "steady", first, (0.0, running - first))
+    if not engine.schedules:
+        note = "Neither the engine's file nor the log has its valve sequence, so only the mainstage is used."
+        return [replace(mainstage, note=note * from_rest)]
     if not from_rest and np.isinf(mainstage.span[1]):
         return [mainstage]
     table = _Timetable(engine, rises, inputs, end)

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lrejax.components import Valve
+from lrejax.components import Tank, Valve
 from lrejax.engine.engine import Engine
 from lrejax.errors import InputError
 from lrejax.inference.cleaning import denoised, without_excursions
 from lrejax.inference.commands import Command, command_channels, passes, read_command
-from lrejax.inference.matching import Series, leading_path, pair_channels, sensor_on, series
+from lrejax.inference.matching import Series, leading_path, pair_channels, sensor_on, series, side_of
 from lrejax.inference.settings import CLEANING
 from lrejax.inference.zeros import resting_value, zeroed
 from lrejax.telemetry.run import Run
@@ -49,6 +49,15 @@ class Case:
     @property
     def lines(self) -> dict[str, Series]:
         return {path: (self.time[np.isfinite(x)], x[np.isfinite(x)]) for path, x in self.measured.items()}
+
+    def cropped(self, kept: np.ndarray) -> "Case":
+        """These samples, all of which come after the start."""
+        if np.count_nonzero(self.fitted[kept]) < _FEWEST_SAMPLES:
+            raise InputError("It has too few samples of its mainstage to fit.")
+        arrays = {key: getattr(self, key)[kept] for key in ("time", "fitted", "predicted")}
+        return replace(
+            self, measured={path: x[kept] for path, x in self.measured.items()}, ignition=None, **arrays
+        )
 
 
 def half_rise(time: np.ndarray, values: np.ndarray) -> float | None:
@@ -125,6 +134,13 @@ def logged_commands(
     return {path: name for path, name in sorted(paths.items()) if engine[path]}
 
 
+def _hold_back_all(engine: Engine, commands: Collection[str]) -> bool:
+    """Whether each propellant has a valve among these."""
+    parts = engine.design.network.parts
+    held = {side_of(engine, parts[path.partition(".")[0]].ports["inlet"]) for path in commands}
+    return all(side_of(engine, name) in held for name, part in parts.items() if part.is_a(Tank))
+
+
 def make_case(
     engine: Engine,
     run: Run,
@@ -166,7 +182,8 @@ def make_case(
     lead = _lead(engine, measured)
     rise = measured[lead] - (resting_value(engine, lead) or 0.0)
     ignition, running = half_rise(time, rise), time[rise > np.nanmax(rise) / 2]
-    if ignition is None or not any(passes(command.line)[0] < ignition for command in commands.values()):
+    starting = [path for path, x in commands.items() if ignition is not None and passes(x.line)[0] < ignition]
+    if not starting or not (engine.schedules or _hold_back_all(engine, starting)):
         # With no start to follow, a command that moves in the window is an input like any other.
         moving = {p: c for p, c in commands.items() if p in inputs or np.ptp(np.interp(time, *c.line)) > 0}
         moving = {p: c for p, c in moving.items() if p in inputs or np.interp(time, *c.line).min() > 0}

@@ -6,16 +6,18 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from lrejax.components import Injector, Nozzle, Tank
+from lrejax.components import Chamber, Injector, Motor, Nozzle, Orifice, Tank, Valve
 from lrejax.engine.engine import Engine
 from lrejax.engine.sensors import Sensor
 from lrejax.errors import InputError
 from lrejax.inference.settings import CLEANING, ERROR
 from lrejax.simulation.inputs import in_si
 from lrejax.telemetry import roles
-from lrejax.telemetry.run import Run
+from lrejax.telemetry.run import Channel, Run
+from lrejax.units import standard_spelling
 
 Series = tuple[np.ndarray, np.ndarray]
+_SYNONYMS = {"in": "inlet", "suction": "inlet", "out": "outlet", "discharge": "outlet"}
 
 
 def plain(name: str) -> str:
@@ -24,6 +26,13 @@ def plain(name: str) -> str:
 
 def side_of(engine: Engine, node: str) -> str:
     return "oxidizer" if engine.design.network.parts[node].facts.get("oxidizer_fraction") else "fuel"
+
+
+def injectors(engine: Engine) -> list[str]:
+    """Whatever has holes and no actuator, and opens into a chamber."""
+    parts = engine.design.network.parts
+    holed = (name for name, x in parts.items() if x.is_a(Orifice) and not x.is_a(Valve) and x.carries_flow)
+    return [name for name in holed if parts[parts[name].ports["outlet"]].is_a(Chamber)]
 
 
 def paths_by_role(engine: Engine) -> dict[str, str]:
@@ -36,8 +45,9 @@ def paths_by_role(engine: Engine) -> dict[str, str]:
     )
     if chamber is not None:
         paths[roles.CHAMBER_PRESSURE] = f"{chamber}.pressure"
+    holed = [x for x in injectors(engine) if "oxidizer_fraction" in parts[parts[x].ports["inlet"]].facts]
     for name, part in parts.items():
-        feeds = part.is_a(Injector) and part.ports["outlet"] == chamber
+        feeds = (part.is_a(Injector) or name in holed) and part.ports["outlet"] == chamber
         node = part.ports["inlet"] if feeds else name
         side = side_of(engine, node)
         if feeds:
@@ -47,20 +57,61 @@ def paths_by_role(engine: Engine) -> dict[str, str]:
     return paths
 
 
+def _described(engine: Engine, channel: Channel) -> str | None:
+    """The one output that a name such as "LOX pump discharge" describes, by its propellant and its part."""
+    network, side = engine.design.network, roles.propellant_named(channel.name)
+    is_speed = standard_spelling(channel.unit) == "rpm"
+    quantity = "speed" if is_speed else roles.quantity(channel.name, channel.unit)
+    place = {_SYNONYMS.get(word, word) for word in roles.place_words(channel.name)} - {quantity}
+    key, found = "_".join([*sorted(place & {"inlet", "outlet"}), str(quantity)]), set()
+    for name, part in network.parts.items():
+        held = network.parts[part.ports.get("inlet", name)].facts
+        if "oxidizer_fraction" not in held or held["oxidizer_fraction"] != (side == "oxidizer"):
+            continue
+        known = {*roles.place_words(name), part.kind.kind, "inlet", "outlet"}
+        if part.is_a(Tank):
+            known |= {"tank", *["supply", "feed"] * held["fluid"].propellant.gaseous}
+        path = network.aliases.get(f"{name}.{key}", f"{name}.{key}")
+        if side and place - {"inlet", "outlet"} and place <= known and path in network.outputs:
+            found.add(path)
+    return found.pop() if len(found) == 1 else None
+
+
+def _is_thermocouple(engine: Engine, path: str) -> bool:
+    """One that the file does not list reads a wall, or lags the fluid by seconds. A tank's holds still."""
+    part = engine.design.network.parts.get(path.partition(".")[0])
+    is_listed = any(sensor.path == path for sensor in engine.design.sensors.values())
+    return engine.unit(path) == "K" and not is_listed and not (part and part.is_a(Tank))
+
+
+def _at_motor(engine: Engine, path: str) -> str:
+    """The speed of a pump that a motor turns directly is the motor's."""
+    parts, (name, _, key) = engine.design.network.parts, path.partition(".")
+    drive = parts[name].ports.get("shaft") if key == "speed" else None
+    return (
+        f"{drive}.speed" if drive and parts[drive].is_a(Motor) and engine[f"{name}.gear_ratio"] == 1 else path
+    )
+
+
 def match_channels(engine: Engine, run: Run, stated: Mapping[str, str]) -> dict[str, str]:
-    """A channel's name by path: as `stated`, else by the name of a sensor or an output, else by its role."""
+    """A channel's name by path: as `stated`, else by a sensor's or output's name, its role or its words."""
     network = engine.design.network
     by_name = {plain(path): network.output(path) for path in (*network.outputs, *network.aliases)}
     by_name |= {plain(name): sensor.path for name, sensor in engine.design.sensors.items()}
     matched = {path: run[name].name for path, name in stated.items()}
     for name in run.channels:
-        if name not in matched.values() and plain(name) in by_name:
-            matched.setdefault(by_name[plain(name)], name)
+        found = None if name in matched.values() else by_name.get(plain(name))
+        if found and ("." in name or not _is_thermocouple(engine, found)):
+            matched.setdefault(found, name)
     for role, path in paths_by_role(engine).items():
         channels = run.with_role(role)
         if len(channels) == 1 and channels[0].name not in matched.values():
             matched.setdefault(path, channels[0].name)
-    return {network.as_metered(path, run[name].unit): name for path, name in matched.items()}
+    described = {name: _described(engine, run[name]) for name in run.channels if name not in matched.values()}
+    for name, found in described.items():
+        if found and [*described.values()].count(found) == 1 and not _is_thermocouple(engine, found):
+            matched.setdefault(found, name)
+    return {_at_motor(engine, network.as_metered(x, run[name].unit)): name for x, name in matched.items()}
 
 
 def series(engine: Engine, path: str, run: Run, name: str) -> Series:
@@ -90,11 +141,11 @@ def pair_channels(
     channels = match_channels(
         engine, run, {**inputs, **{network.output(path): name for path, name in outputs.items()}}
     )
-    tanks = [name for name, part in network.parts.items() if part.is_a(Tank)]
+    sources = [name for name, part in network.parts.items() if part.is_a(Tank) or part.is_a(Motor)]
     driving = [
         path
         for path in channels
-        if path in inputs or (path in network.parameters and path.split(".")[0] in tanks)
+        if path in inputs or (path in network.parameters and path.split(".")[0] in sources)
     ]
     channels = {
         path: name for path, name in channels.items() if path in driving or path not in network.parameters

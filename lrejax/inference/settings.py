@@ -36,6 +36,7 @@ class Timing(NamedTuple):
     shutdown: float = 1.0  # A schedule's points from this long before the burn ends are its shutdown.
     dead: float = 0.1  # A channel has all but died under this share of its rise.
     valve_time: float = 0.3  # Valves are at work this long before the chamber shows it.
+    valve_share: float = 0.15  # Or this share of a short burn.
     tail_off: float = 2.0  # A tail-off is over this long after the command.
     step_samples: float = 2.5  # A command that goes from shut to open in so many samples is a step.
     # A command is shut under this share of its travel, which a logged voltage's noise does not reach.

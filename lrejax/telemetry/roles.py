@@ -56,8 +56,8 @@ _SPELLINGS = {
     "mass": "mass weight level",
     "flow": "flow mdot massflow flowrate flowmeter fm",
     "acceleration": "acc accel acceleration accelerometer",
-    "oxidizer": "ox oxi oxid oxidizer oxidiser lox gox n2o nos nitrous htp nto mov",
-    "fuel": "fu fuel eth ethanol ipa kero kerosene lh2 lng ch4 lch4 methane rp1 mmh mfv",
+    "oxidizer": "ox oxi oxid oxidizer oxidiser lox gox go2 lo2 n2o nos nitrous htp nto mov",
+    "fuel": "fu fuel eth ethanol ipa kero kerosene lh2 gh2 lng ch4 lch4 gch4 methane rp1 mmh mfv",
     "chamber": "chamber chmbr cham chmb comb combustion combustor cc mcc pc pcc pch pcham pchamber",
     "injector": "inj inject injector manifold dome pinj",
     "tank": "tank ptank",
@@ -120,6 +120,15 @@ def propellant_named(name: str) -> str | None:
     return _side(_meanings(name))
 
 
+def place_words(name: str) -> set[str]:
+    """The words that say where a sensor is, less its propellant, quantity and unit: {"pump", "outlet"}."""
+    said = set().union(*(_MEANINGS[x] for x in ("oxidizer", "fuel", "pressure", "temperature", "flow")))
+    found = (
+        word for part in re.findall(r"[A-Za-z0-9]+", name) if part.lower() not in said for word in words(part)
+    )
+    return {word for word in found if word not in said and (word == "in" or not quantity_of(word))}
+
+
 def _pressure_role(named: frozenset[str]) -> str | None:
     if named & {"other_fluid", "other_chamber", "igniter"}:
         return None
@@ -164,7 +173,7 @@ def guess_role(name: str, unit: str = "") -> str | None:
     if "igniter" in named:
         return IGNITER
     is_main = "valve" in named and named & {"command", "oxidizer", "fuel"}
-    is_turned = _side(named) and {"main", "angle"} <= set(words(name))
+    is_turned = _side(named) and "main" in words(name) and {"angle", "cmd", "command"} & set(words(name))
     is_only = name.lower() == "valve" or {"main", "valve"} <= set(words(name))
     return VALVE_COMMAND if is_main or is_turned or is_only else None
 

@@ -17,7 +17,9 @@ _OTHER_FORMS = (
     re.compile(r"(.*\S)(?: / | in |, )(\S+)"),
 )
 # Single letters other than these are more often a sensor's position ("pt_a", "tc_c") than its unit.
-_SUFFIX = re.compile(r".*?[^_ .][_ ](?:(kg|g|lbm?)_?(?:per_)?s|([a-z°]{2,}|(?-i:[NKV])))", re.IGNORECASE)
+_SUFFIX = re.compile(
+    r".*?[^_ .][_ ](?:(kg|g|lbm?)(?:/|_?(?:per_)?)s|([a-z°]{2,}|(?-i:[NKV])))", re.IGNORECASE
+)
 _RATE = re.compile(r"(\d+(?:[.,]\d+)?)\s*(k?)(?:Hz|S/s|sps)\b", re.IGNORECASE)
 
 

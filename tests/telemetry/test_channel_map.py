@@ -118,6 +118,7 @@ def test_the_starter_map_changes_nothing(read_text):
         ("ox_injector.flow", "kg/s", "oxidizer_flow"),
         ("N2O flow", "psi", None),
         ("Main valve cmd", "", "valve_command"),
+        ("LOX_main_cmd", "", "valve_command"),
         ("ox vent valve", "", None),
         ("thrust_valve.position", "%", None),
         ("Thrust cmd", "kN", None),

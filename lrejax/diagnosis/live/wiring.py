@@ -9,6 +9,7 @@ import numpy as np
 from lrejax.engine.engine import Engine
 from lrejax.errors import InputError
 from lrejax.inference.cases import logged_commands
+from lrejax.inference.logged_tanks import with_logged_tanks
 from lrejax.inference.matching import Series, leading_path, pair_channels, sensor_on
 from lrejax.inference.settings import TIMING
 from lrejax.inference.zeros import resting_value, zeroed
@@ -25,8 +26,9 @@ class Wiring:
     def __init__(
         self, engine: Engine, channels: Sequence[Channel], inputs: Mapping[str, str], match: Mapping[str, str]
     ) -> None:
-        self.engine, self._channels = engine, channels
         run = Run.from_channels("the rows", channels)
+        engine = with_logged_tanks(engine, run, inputs, match)
+        self.engine, self._channels = engine, channels
         paired, driving = pair_channels(engine, run, inputs, match)
         commands = logged_commands(engine, run, paired, inputs)
         self._paired = {path: name for path, name in paired.items() if path not in commands}
