@@ -14,7 +14,7 @@ from lrejax.engine.definition import Value, at
 from lrejax.engine.engine import Engine
 from lrejax.engine.sensors import Sensor, amount, spread
 from lrejax.errors import InputError, unknown_name
-from lrejax.inference.alignment import Alignment
+from lrejax.inference.alignment import Alignment, curve_paths
 from lrejax.inference.cases import Case
 from lrejax.inference.matching import injectors, paths_by_role, run_scatter
 from lrejax.inference.ringing import is_ringing_bench, moment
@@ -186,7 +186,9 @@ def choose_unknowns(
     delays = [path.replace(".command", ".delay") for case in cases for path in case.commands]
     fits_timing = free is None or not all(engine[path] for path in delays)
     if free is None:
-        free = [path for path in _default_free(engine) if path not in driven and path not in per_run]
+        pairs = zip(alignments, cases, strict=False)
+        curves = [path for alignment, case in pairs for path in curve_paths(alignment, case.inputs)]
+        free = [path for path in (*_default_free(engine), *curves) if path not in {*driven, *per_run}]
     stated = (path for path in (*priors, *bounds) if path not in per_run and path not in design.run_scatter)
     shared = dict.fromkeys([*free, *drift, *stated])
     if not 1 <= len({*shared, *per_run}) <= MOST_FREE:

@@ -14,7 +14,7 @@ from lrejax.diagnosis.settings import SEARCH, SOUND
 from lrejax.diagnosis.signatures import Library, Signatures, linearise
 from lrejax.diagnosis.simulator import Simulator
 from lrejax.inference.bins import Bins
-from lrejax.inference.covariance import Covariance, combined, inner
+from lrejax.inference.covariance import Covariance, by_channel, combined, inner
 from lrejax.inference.discrepancy import (
     Discrepancy,
     covariance_of,
@@ -35,7 +35,8 @@ Curve = tuple[np.ndarray, np.ndarray]
 class Baseline:
     """`curve` is the times and readings of the model at the nuisance parameters `point`, with no fault.
 
-    `discrepancies` are what good firings showed beyond the model, each as times and shares by channel.
+    `discrepancies` are what good firings showed beyond the model, each as times and shares by channel,
+    with its power in a last row.
     `breadth` widens the hardware's nuisance parameters, for an engine that is far from its file.
     `effect` is the likeliest fault's. `channel_errors` are known once a diagnosis is done.
     `foreignness` goes from 0, for a log that the model's equations could have made, to 1 for a real engine's.
@@ -66,13 +67,12 @@ class Baseline:
     @functools.cached_property
     def _good_curves(self) -> np.ndarray:
         centres = self.bins.centres
-        return np.array(
-            [[np.interp(centres, t, row, 0, 0) for row in rows] for t, rows in self.discrepancies]
-        )
+        curves = [[np.interp(centres, t, row, 0, 0) for row in rows] for t, rows in self.discrepancies]
+        return np.reshape(curves, (len(curves), len(self.readings) + 1, centres.size))
 
     @functools.cached_property
     def mean_discrepancy(self) -> np.ndarray:
-        return self._good_curves.mean(axis=0) if self.discrepancies else np.zeros_like(self.readings)
+        return self._good_curves[:, :-1].mean(axis=0) if self.discrepancies else np.zeros_like(self.readings)
 
     @functools.cached_property
     def power(self) -> np.ndarray:
@@ -103,9 +103,33 @@ class Baseline:
         return self.lasting + np.diag(1 - self.nuisance.lasting)
 
     @functools.cached_property
+    def by_share(self) -> dict[str, np.ndarray]:
+        """What each area, head and efficiency does, for a change by its whole value."""
+        engine, nuisance = self.simulator.engine, self.nuisance
+        return {
+            path: slope * abs(engine[path]) / deviation
+            for path, slope, deviation in zip(nuisance.paths, self.slopes, nuisance.deviations, strict=False)
+            if path.endswith(("area", "head", "efficiency"))
+        }
+
+    @functools.cached_property
+    def _elsewhere(self) -> np.ndarray:
+        """Patterns for how the model's error differs where the power is not the good firings'."""
+        usual = self._good_curves[:, -1] if self.discrepancies else [np.median(self.power[self.running])]
+        change = self.foreignness * self.running * (self.power - np.mean(usual, axis=0))
+        if np.abs(change[~transients(self.bins, self.readings)]).max(initial=0) < SEARCH.throttled / 5:
+            return self.slopes[:0]
+        own, part = SOUND.with_power
+        patterns = [
+            *own * by_channel(np.ones_like(self.readings)),
+            *(part * x for x in self.by_share.values()),
+        ]
+        return np.concatenate([change * shape * patterns for shape in (np.ones(1), 2 * self.power - 1)])
+
+    @functools.cached_property
     def covariance(self) -> Covariance:
         """Of a sound engine's log, about the model at the mean of the unit's prior."""
-        patterns = combined(np.linalg.cholesky(self.prior).T, self.slopes)
+        patterns = np.concatenate([combined(np.linalg.cholesky(self.prior).T, self.slopes), self._elsewhere])
         expected = self.mean_discrepancy + self.readings + self.effect
         return covariance_of(self.bins, expected, self.discrepancy, self.effect).plus(patterns)
 
@@ -152,13 +176,16 @@ class Baseline:
         free = np.vstack([free, np.eye(self.power.size)[beside]])
         changing = self.mean_discrepancy + self.readings + effect
         excused = np.vstack([free, np.ones_like(self.power)])
-        missed = np.median(np.sqrt(np.mean((self.mean_discrepancy + misfit) ** 2, axis=1)))
+        missed = max(
+            np.median(np.sqrt(np.mean(x**2, axis=1)))
+            for x in (self.mean_discrepancy + misfit, SOUND.repeated * self.mean_discrepancy)
+        )
         foreignness = float(np.interp(missed, SOUND.foreign, (0, 1)))
         rough = foreignness * self._roughness / np.sqrt(max(len(self.discrepancies), 1))
         found = estimate_discrepancy(
             self.bins, self.readings, changing, misfit, excused, self.discrepancy, rough
         )
-        found = with_good_firings(found, self.bins, self.readings, self._good_curves)
+        found = with_good_firings(found, self.bins, self.readings, self._good_curves[:, :-1])
         if np.any(effect):
             found = with_jolts(found, self.bins, foreignness * np.asarray(effect))
         return replace(self, discrepancy=found, effect=effect, foreignness=foreignness)
@@ -203,7 +230,7 @@ class Baseline:
         )
         white = self.noise[:, None] ** 2 / self.bins.counts.clip(1)
         mean_discrepancy = self.misfit(residual) - self.bins.known * white * self.covariance.solve(residual)
-        return unit_prior, (self.bins.centres, mean_discrepancy)
+        return unit_prior, (self.bins.centres, np.vstack([mean_discrepancy, self.power]))
 
 
 def untuned(

@@ -28,15 +28,11 @@ def _draws(baseline: Baseline) -> list[np.ndarray]:
 
 def _couplings(baseline: Baseline) -> np.ndarray:
     """What each parameter does if it follows the operating point, as a real engine's do."""
-    engine, nuisance = baseline.simulator.engine, baseline.nuisance
-    shares = np.zeros(len(baseline.slopes))
-    for row, path in enumerate(nuisance.paths):
-        name, _, key = path.partition(".")
-        is_mapped = key in ("head", "efficiency") and not engine.design.network.parts[name].is_a(Chamber)
-        if key.endswith(("head", "efficiency", "area")):
-            share = EFFECT.mapped if is_mapped else EFFECT.coupled
-            shares[row] = baseline.foreignness * share * abs(engine[path]) / nuisance.deviations[row]
-    return (shares[:, None, None] * baseline.slopes)[shares > 0]
+    parts, patterns = baseline.simulator.engine.design.network.parts, [baseline.slopes[:0]]
+    for path, slope in baseline.by_share.items():
+        is_mapped = not path.endswith("area") and not parts[path.partition(".")[0]].is_a(Chamber)
+        patterns.append((EFFECT.mapped if is_mapped else EFFECT.coupled) * slope[None])
+    return baseline.foreignness * np.concatenate(patterns)
 
 
 def with_errors(baseline: Baseline, explanations: Sequence[Explanation]) -> list[Explanation]:

@@ -122,4 +122,4 @@ def find_intermittent(
         )
         for row, size in zip(tried, levels.tolist(), strict=True)
     ]
-    return Intermittent(by_misfit(hypotheses, odds), moments)
+    return Intermittent(by_misfit(hypotheses, odds * min(1, SWINGS.longest_odds / odds.max())), moments)

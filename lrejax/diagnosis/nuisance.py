@@ -38,6 +38,7 @@ class Nuisance:
         sensors: Sequence[Sensor],
         driven: Collection[str],
         guessed: Collection[str] = (),
+        travels: Collection[str] = (),
     ) -> None:
         design = engine.design
         fallible = {fault.path for fault in fault_library(design).values()}
@@ -46,9 +47,11 @@ class Nuisance:
             name, _, key = path.partition(".")
             share = SOUND.shapes.get(key, SOUND.health * (path in fallible and key not in _EXACT))
             error = SOUND.absolute.get(key, 0.0) if key != "delay" or path in fallible else 0.0
+            error = SOUND.curves.get(key, 0.0) if path in travels else error
             error = error or share * abs(float(engine[path]))
             unit, run = design.unit_scatter.get(path, 0.0) ** 2, between_runs.get(path, 0.0) ** 2
             run += (SOUND.opening * engine[path] * (key == "area" and name in guessed)) ** 2
+            run += (SOUND.stroke * engine[path] * (key == "max_rate" and path in travels)) ** 2
             run += (SOUND.unstated_scatter * error * (not design.run_scatter)) ** 2
             is_setting = design.network.parts[name].is_a(Tank)
             variances[path] = (unit, run + error**2) if is_setting else (unit + error**2, run)

@@ -9,7 +9,7 @@ from scipy import ndimage
 from lrejax.diagnosis.glitches import clean, spikes_of
 from lrejax.engine.engine import Engine
 from lrejax.errors import InputError
-from lrejax.inference.alignment import alignments
+from lrejax.inference.alignment import alignments, curve_paths
 from lrejax.inference.cases import EVERYTHING, make_case, require_clock
 from lrejax.inference.cleaning import without_excursions
 from lrejax.inference.discrepancy import is_running
@@ -143,6 +143,7 @@ def observe(
     )
     place = paths.index(lead if lead in paths else (powers or signals)[0].sensor.path)
     lines = {x.sensor.path: (x.time, x.values * x.sensor.scale) for x in (signals[place], *signals)}
+    speeds = [path.replace(".command", ".max_rate") for path, x in case.commands.items() if x.is_stepped]
     return whole, [
         Observation(
             alignment,
@@ -153,6 +154,7 @@ def observe(
             tuple(glitch for _, glitches in found.values() for glitch in glitches),
             (*notes, *filter(None, [alignment.note])),
             tuple(path.partition(".")[0] for path, command in case.commands.items() if not command.scaled),
+            (*curve_paths(alignment, case.inputs), *speeds),
         )
         for alignment in alignments(engine, lines, list(case.inputs), case.commands, starts)
         for origin in [alignment.origin]

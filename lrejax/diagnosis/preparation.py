@@ -28,7 +28,9 @@ class Preparation:
         engine = observation.alignment.engine
         simulator = Simulator(engine, observation.sensors, observation.start, observation.inputs)
         nuisance, library = (
-            Nuisance(self.engine, simulator.sensors, simulator.inputs, observation.guessed),
+            Nuisance(
+                self.engine, simulator.sensors, simulator.inputs, observation.guessed, observation.travels
+            ),
             searched_faults(simulator),
         )
         library = {} if is_good else library

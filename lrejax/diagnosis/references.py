@@ -45,9 +45,8 @@ class References:
     def baseline(self, observation: Observation, run: Run) -> Baseline:
         """The sound engine that these firings expect in a run, before any tuning to it."""
         others = self.besides(run)
-        if (
-            key := (observation.sensors, observation.guessed, *observation.inputs, *others)
-        ) not in self._learnt:
+        key = (observation.sensors, observation.guessed, observation.travels, *observation.inputs, *others)
+        if key not in self._learnt:
             self._learnt[key] = self._learn(others, observation)
         unit_prior, discrepancies = self._learnt[key]
         # A course in time carries over only where a start and a cut-off line the firings up.
@@ -66,7 +65,7 @@ class References:
         for run in runs:
             with at(run.name):
                 _, alignments = observe(self.engine, run, self.inputs, self.match, paths)
-                observation = replace(alignments[-1], guessed=like.guessed)
+                observation = replace(alignments[-1], guessed=like.guessed, travels=like.travels)
                 _require_alike(observation, like)
             first = self._preparation.baseline(observation, unit_prior, [], is_good=True)
             baseline = tune(first, {}, is_good=True)

@@ -22,6 +22,11 @@ class SoundEngine(NamedTuple):
     }
     # Of parameters that may be zero, in SI.
     absolute: Mapping[str, float] = {"efficiency_slope": 0.05, "delay": 0.005}
+    # Of the curve of a valve that throttles.
+    curves: Mapping[str, float] = {"curvature": 0.1, "exponent": 0.15, "deadband": 0.03}
+    # A real engine's error changes by these shares from no power to full: a channel's, and a part's.
+    with_power: tuple[float, float] = (0.02, 0.06)
+    stroke: float = 0.07  # Of the speed of a valve that is told to step, between firings.
     # Of the area of a valve whose logged command does not say how far it opens, between firings.
     opening: float = 0.15
     # Where the file gives no scatter between firings, it is this share of the above.
@@ -38,6 +43,7 @@ class SoundEngine(NamedTuple):
     untrusted: float = 0.3  # In transients, this share of the good firings' discrepancy is noise.
     # A model misses a typical channel by under the first share in its own logs, and the second in real ones.
     foreign: tuple[float, float] = 0.004, 0.008
+    repeated: float = 2.5  # What good firings share of that is free of noise, and counts this many times.
     # Combustion in a real engine is rough: its efficiency has AR(1) noise of this share.
     roughness: float = 0.002
     exact: float = 0.15  # The share of the unstated spread that a file which is right still has.
@@ -166,6 +172,7 @@ class Swings(NamedTuple):
     # The model has its mean effect wrong by the first share, or by the second if it is a sensor's.
     effect_errors: tuple[float, float] = (0.08, 0.02)
     fits: float = 2.5  # At this χ² for each channel, a fault is as likely as the unknown.
+    longest_odds: float = 10.0  # No mean makes it likelier than this: unlisted faults come in bursts too.
     size_error: float = 0.2  # Half of the size's interval, as a share of it.
 
 

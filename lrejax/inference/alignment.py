@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lrejax.components import Valve
 from lrejax.engine.engine import Engine
 from lrejax.errors import SolveError
 from lrejax.inference.commands import Command, commanded_clock, driven, passes
@@ -28,6 +29,20 @@ class Alignment:
     span: tuple[float, float]
     overrun: float = 0.0
     note: str = ""
+
+
+def curve_paths(alignment: Alignment, inputs: Mapping[str, Series]) -> tuple[str, ...]:
+    """The parameters of the curve of each valve that its schedule, or one of the `inputs`, throttles."""
+    engine, paths = alignment.engine, []
+    for path, (time, values) in {**(engine.schedules if alignment.start == "rest" else {}), **inputs}.items():
+        name, _, key = path.partition(".")
+        if key != "command" or not engine.design.network.parts[name].is_a(Valve):
+            continue
+        shares = np.interp(np.linspace(time[0], time[-1], POINTS), time, values / (values.max() or 1))
+        if np.ptp(time) * np.mean(np.abs(shares - 0.5) < 0.4) > TIMING.throttling:
+            shape = "exponent" if f"{name}.exponent" in engine.parameters else "curvature"
+            paths += [f"{name}.{shape}", f"{name}.deadband"]
+    return tuple(paths)
 
 
 def _moments(time: np.ndarray, rise: np.ndarray) -> np.ndarray:

@@ -29,7 +29,8 @@ class Signal:
 class Observation:
     """`lead` is the place of the signal that best shows the power level.
 
-    `guessed` are the valves whose logged commands do not say how far they open.
+    `guessed` are the valves whose logged commands do not say how far they open. `travels` are the
+    curves of those that throttle and the speeds of those that are told to step, as paths.
     """
 
     alignment: Alignment
@@ -40,6 +41,7 @@ class Observation:
     glitches: tuple[Hypothesis, ...] = ()
     notes: tuple[str, ...] = ()
     guessed: tuple[str, ...] = ()
+    travels: tuple[str, ...] = ()
 
     @property
     def sensors(self) -> tuple[Sensor, ...]:
