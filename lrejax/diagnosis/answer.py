@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from lrejax.diagnosis.baseline import Baseline
 from lrejax.diagnosis.flame import LostFlame
@@ -15,9 +14,8 @@ from lrejax.diagnosis.result import Diagnosis
 from lrejax.diagnosis.search import Search
 from lrejax.diagnosis.settings import ANSWER, SOUND, SWINGS
 from lrejax.diagnosis.signatures import searched_faults
-from lrejax.diagnosis.unrest import find_unrest
+from lrejax.diagnosis.unrest import find_unrest, mainstage_of
 from lrejax.engine.engine import Engine
-from lrejax.inference.discrepancy import transients
 from lrejax.inference.observation import Observation
 from lrejax.telemetry.hypothesis import UNKNOWN, Hypothesis
 from lrejax.telemetry.run import Run
@@ -103,28 +101,19 @@ def _on_unknown(found: Search) -> Iterator[str]:
         yield f"What no listed fault explains shows most in {names}."
 
 
-def _mainstage(baseline: Baseline) -> np.ndarray:
-    """The bins in which the model runs at one power. It may swing about that, where a measured input does."""
-    bins = baseline.bins
-    reach = 2 * round(SWINGS.level_time / 2 / np.median(bins.widths)) + 1
-    level = ndimage.uniform_filter1d(baseline.readings, reach, mode="nearest")
-    stays = np.abs(np.gradient(level, bins.centres, axis=1)).max(axis=0) * SWINGS.level_time < SWINGS.level
-    return baseline.running & (~transients(bins, baseline.readings) | stays)
-
-
 def _with_unrest(
     found: Search, hypotheses: tuple[Hypothesis, ...], exclude: Collection[str]
 ) -> tuple[tuple[Hypothesis, ...], list[str]]:
     """No lasting fault makes the readings swing. One that comes and goes may, or else it is unknown."""
     baseline, bins, best = found.baseline, found.baseline.bins, hypotheses[0]
-    calm = mainstage = _mainstage(baseline)
+    calm = mainstage = mainstage_of(baseline)
     if best.kind == "hardware" and (best.size or 0) > SWINGS.ringing:
         calm = calm & (bins.centres < (best.onset or np.inf) - bins.observation.origin)
     straying = (baseline.discrepancy.ar1 > SWINGS.straying[bool(baseline.discrepancies)]) & (
         best.kind == "none"
     )
     readings = found.best.explanation.readings + baseline.mean_discrepancy
-    unrest = find_unrest(bins, readings, found.best.effect, calm, straying)
+    unrest = find_unrest(baseline, readings, found.best.effect, calm, straying)
     if unrest is None and best.kind == "none":
         return hypotheses, []
     # A controller that makes a fault good leaves an effect that comes and goes once.

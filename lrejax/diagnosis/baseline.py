@@ -39,6 +39,7 @@ class Baseline:
     with its power in a last row.
     `breadth` widens the hardware's nuisance parameters, for an engine that is far from its file.
     `effect` is the likeliest fault's. `channel_errors` are known once a diagnosis is done.
+    `usual_swings` are the good firings' scores in the test of `unrest`.
     `foreignness` goes from 0, for a log that the model's equations could have made, to 1 for a real engine's.
     """
 
@@ -55,6 +56,7 @@ class Baseline:
     effect: np.ndarray | float = 0.0
     foreignness: float = 0.0
     channel_errors: np.ndarray | None = None
+    usual_swings: np.ndarray | float = 0.0
 
     @property
     def noise(self) -> np.ndarray:

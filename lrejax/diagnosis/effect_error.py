@@ -13,7 +13,7 @@ from lrejax.components import Chamber
 from lrejax.diagnosis.baseline import Baseline
 from lrejax.diagnosis.refitting import Explanation, usual
 from lrejax.diagnosis.settings import EFFECT
-from lrejax.inference.covariance import by_channel, inner
+from lrejax.inference.covariance import by_channel, combined, inner
 
 
 def _draws(baseline: Baseline) -> list[np.ndarray]:
@@ -33,6 +33,16 @@ def _couplings(baseline: Baseline) -> np.ndarray:
         is_mapped = not path.endswith("area") and not parts[path.partition(".")[0]].is_a(Chamber)
         patterns.append((EFFECT.mapped if is_mapped else EFFECT.coupled) * slope[None])
     return baseline.foreignness * np.concatenate(patterns)
+
+
+def _missed(baseline: Baseline) -> np.ndarray:
+    """The share of its rise by which the model missed each channel in good firings."""
+    if not baseline.discrepancies:
+        return np.zeros((len(baseline.readings), 1))
+    own = slice(baseline.point.size, None)
+    error = baseline.mean_discrepancy + combined(baseline.unit_prior.mean[own], baseline.slopes[own])
+    error = np.median(np.abs(error - error[:, :1])[:, baseline.running], axis=1)
+    return (error / np.ptp(baseline.readings, axis=1).clip(min=1e-9)).clip(max=EFFECT.most_missed)[:, None]
 
 
 def with_errors(baseline: Baseline, explanations: Sequence[Explanation]) -> list[Explanation]:
@@ -57,6 +67,7 @@ def with_errors(baseline: Baseline, explanations: Sequence[Explanation]) -> list
             errors = (
                 spread * (effects - mean) / np.sqrt(len(effects) - 1),
                 by_channel(spread * EFFECT.own * (mean + signs * usual(mean))),
+                by_channel(_missed(baseline) * mean),
                 usual(mean) * couplings,
             )
             explanation = replace(explanation, errors=np.concatenate(errors))

@@ -107,7 +107,7 @@ def by_misfit(hypotheses: Sequence[Hypothesis], odds: np.ndarray) -> tuple[Hypot
     first, *alike = (
         replace(hypotheses[i], probability=float(odds[i] / total))
         for i in ranked
-        if ANSWER.group_odds * odds[i] > odds[ranked[0]]
+        if ANSWER.rough_odds * odds[i] > odds[ranked[0]]
     )
     chance = first.probability + sum(x.probability for x in alike)
     rest = Hypothesis(UNKNOWN, "unknown", 1 - chance, onset=first.onset, onset_interval=first.onset_interval)
@@ -115,7 +115,7 @@ def by_misfit(hypotheses: Sequence[Hypothesis], odds: np.ndarray) -> tuple[Hypot
 
 
 def _alike(search: Search, one: Fit, other: Fit, odds: float) -> bool:
-    if odds > np.interp(search.baseline.foreignness, (0, 1), (ANSWER.group_odds, ANSWER.real_odds)):
+    if odds > np.interp(search.baseline.foreignness, (0, 1), ANSWER.group_odds):
         return False
     effects = np.stack([one.effect, other.effect])
     products = inner(effects, search.baseline.covariance.solve(effects))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from lrejax.diagnosis.nuisance import UnitPrior
 from lrejax.diagnosis.observing import observe
 from lrejax.diagnosis.preparation import Preparation
 from lrejax.diagnosis.settings import SOUND
+from lrejax.diagnosis.unrest import mainstage_of, swings
 from lrejax.engine.definition import at
 from lrejax.engine.engine import Engine
 from lrejax.errors import InputError
@@ -21,6 +23,14 @@ from lrejax.telemetry.run import Run
 MOST_GOOD = 20
 # A shutdown begins at most this long before the engine last runs (s).
 _SHUTDOWN = 0.7
+
+
+class _Lesson(NamedTuple):
+    """What one good firing showed."""
+
+    observation: Observation
+    discrepancy: Curve
+    swings: np.ndarray
 
 
 class References:
@@ -36,7 +46,7 @@ class References:
             raise InputError(f"Give at most {MOST_GOOD} good firings. A few of the latest are enough.")
         self.engine, self.good, self.inputs, self.match = engine, good, inputs, match
         self._preparation = Preparation(engine)
-        self._learnt: dict[tuple, tuple[UnitPrior | None, list[tuple[Observation, Curve]]]] = {}
+        self._learnt: dict[tuple, tuple[UnitPrior | None, list[_Lesson]]] = {}
 
     def besides(self, run: Run) -> list[Run]:
         """A log may not vouch for itself."""
@@ -48,20 +58,21 @@ class References:
         key = (observation.sensors, observation.guessed, observation.travels, *observation.inputs, *others)
         if key not in self._learnt:
             self._learnt[key] = self._learn(others, observation)
-        unit_prior, discrepancies = self._learnt[key]
+        unit_prior, lessons = self._learnt[key]
         # A course in time carries over only where a start and a cut-off line the firings up.
         carried = [
-            _carried(*pair, observation)
-            for pair in discrepancies
-            if pair[0].start == observation.start == "rest"
+            _carried(good, curve, observation)
+            for good, curve, _ in lessons
+            if good.start == observation.start == "rest"
         ]
-        return self._preparation.baseline(observation, unit_prior, carried)
+        usual_swings = np.mean([lesson.swings for lesson in lessons], axis=0) if lessons else 0.0
+        return replace(
+            self._preparation.baseline(observation, unit_prior, carried), usual_swings=usual_swings
+        )
 
-    def _learn(
-        self, runs: Sequence[Run], like: Observation
-    ) -> tuple[UnitPrior | None, list[tuple[Observation, Curve]]]:
+    def _learn(self, runs: Sequence[Run], like: Observation) -> tuple[UnitPrior | None, list[_Lesson]]:
         """One firing after another, each with the posterior of those before it as its prior."""
-        unit_prior, discrepancies, paths = None, [], [sensor.path for sensor in like.sensors]
+        unit_prior, lessons, paths = None, [], [sensor.path for sensor in like.sensors]
         for run in runs:
             with at(run.name):
                 _, alignments = observe(self.engine, run, self.inputs, self.match, paths)
@@ -72,9 +83,11 @@ class References:
             if strays(baseline, baseline.residual()):
                 baseline = tune(replace(first, breadth=SOUND.wide), {}, is_good=True)
             typical_misfit(run.name, baseline, baseline.readings, np.inf)
-            unit_prior, mean_discrepancy = baseline.learnt()
-            discrepancies.append((observation, mean_discrepancy))
-        return unit_prior, discrepancies
+            unit_prior, (times, rows) = baseline.learnt()
+            expected = baseline.readings + rows[:-1]
+            scores, *_ = swings(baseline, expected, 0 * expected, mainstage_of(baseline))
+            lessons.append(_Lesson(observation, (times, rows), scores))
+        return unit_prior, lessons
 
 
 def _carried(good: Observation, mean_discrepancy: Curve, other: Observation) -> Curve:

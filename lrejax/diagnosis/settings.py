@@ -93,6 +93,7 @@ class EffectError(NamedTuple):
     draws: int = 16  # The fault is run in so many engines from the posterior.
     spread: tuple[float, float] = (1.0, 1.8)  # The error is so many times the spread of its effect in them.
     own: float = 0.004  # As many times this share of the effect is each channel's own error.
+    most_missed: float = 0.3  # A channel that the model follows badly has an error of up to this share.
     # For each share by which a fault moves the readings, a real engine's areas and efficiencies move by this.
     coupled: float = 0.015
     mapped: float = 0.07  # Those of its machines and nozzles, which follow maps, move by this.
@@ -153,6 +154,7 @@ class Swings(NamedTuple):
     averaging: tuple[float, ...] = (0.0, 0.02, 0.06, 0.15)
     unsteady: float = 0.15  # The σ of the log of a sound channel's Allan deviation, within a firing.
     threshold: float = 4.7  # A channel swings if that rises by so many σ.
+    by_chance: float = 2.0  # What good firings score beyond this is the engine's own, and is taken off.
     quietest: float = 1e-3  # No channel is taken to be quieter than this share.
     course_error: float = 0.5  # The model misses this share of how a fault's effect changes.
     around: float = 0.5  # It does so within so many seconds of that change.
@@ -180,8 +182,8 @@ class Answering(NamedTuple):
     """How fits become hypotheses."""
 
     alike: float = 0.7  # Faults are a group if their effects have this cosine.
-    group_odds: int = 20  # The longest odds within a group.
-    real_odds: int = 100  # And on a real engine.
+    group_odds: tuple[int, int] = (50, 100)  # The longest odds within a group, and those on a real engine.
+    rough_odds: int = 20  # Those among faults that are compared by their misfit alone.
     # The model shifts a size by the first share of it, and by the second times its square.
     size_error: tuple[float, float] = (0.015, 0.15)
     real_size_error: float = 0.055  # On a real engine it shifts it by this share too.

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from lrejax.diagnosis.baseline import Baseline
 from lrejax.diagnosis.settings import SWINGS
-from lrejax.inference.bins import Bins
+from lrejax.inference.discrepancy import transients
 
 _SPLITS = 40
 
@@ -20,6 +21,15 @@ class Unrest(NamedTuple):
     channels: tuple[str, ...]
 
 
+def mainstage_of(baseline: Baseline) -> np.ndarray:
+    """The bins in which the model runs at one power. It may swing about that, where a measured input does."""
+    bins = baseline.bins
+    reach = 2 * round(SWINGS.level_time / 2 / np.median(bins.widths)) + 1
+    level = ndimage.uniform_filter1d(baseline.readings, reach, mode="nearest")
+    stays = np.abs(np.gradient(level, bins.centres, axis=1)).max(axis=0) * SWINGS.level_time < SWINGS.level
+    return baseline.running & (~transients(bins, baseline.readings) | stays)
+
+
 def _allan(values: np.ndarray, count: int) -> np.ndarray:
     """Half the squared difference between neighbouring means of `count` samples, from each sample on."""
     sums = np.cumsum(np.append(0, values))
@@ -27,54 +37,69 @@ def _allan(values: np.ndarray, count: int) -> np.ndarray:
     return (means[count:] - means[:-count]) ** 2 / 2
 
 
-def _change(time: np.ndarray, residual: np.ndarray, effect: np.ndarray, count: int) -> tuple[float, float]:
-    """By how many σ the Allan deviation is larger after some time than before it, and that time."""
+def _either_side(rows: np.ndarray, splits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's means before and after each split."""
+    sums = np.cumsum(rows, axis=1)
+    return sums[:, splits - 1] / splits, (sums[:, -1:] - sums[:, splits - 1]) / (rows.shape[1] - splits)
+
+
+def _change(
+    time: np.ndarray, residual: np.ndarray, effect: np.ndarray, power: np.ndarray, count: int
+) -> tuple[float, float]:
+    """By how many σ the Allan deviation is larger after some time than before it, and that time.
+
+    It may grow as the `power` does, since rough combustion is a share of that.
+    """
     if residual.size < 10 * count + 10:
         return 0.0, 0.0
     squares, reach = _allan(residual, count), 2 * round(SWINGS.around / np.median(np.diff(time))) + 1
     # Where the fault's effect changes, the model's error in its course may be all that shows.
     missed = SWINGS.course_error * ndimage.morphological_gradient(effect, reach)[count : count + squares.size]
     clear = missed**2 / 2 < np.maximum(squares.mean(), SWINGS.quietest**2 / count)
-    squares, time = squares[clear], time[count : count + clear.size][clear]
+    squares, (time, power) = squares[clear], (x[count : count + clear.size][clear] for x in (time, power))
     if squares.size < 8 * count + 10:
         return 0.0, 0.0
     # One step's large differences are no swinging.
     squares = np.minimum(squares, np.sort(squares)[-2 * count - 2]) + SWINGS.quietest**2 / count
-    size, sums = squares.size, np.cumsum(squares)
+    size = squares.size
     splits = np.linspace(max(4 * count, size / 8), size - max(3 * count, size / 20), _SPLITS).astype(int)
-    before, after = sums[splits - 1] / splits, (sums[-1] - sums[splits - 1]) / (size - splits)
-    scores = (
-        np.log(after / before)
-        / 2
-        / np.sqrt(SWINGS.unsteady**2 + count / 2 * (1 / splits + 1 / (size - splits)))
-    )
+    (before, lower), (after, higher) = _either_side(np.array([squares, power**2]), splits)
+    errors = np.sqrt(SWINGS.unsteady**2 + count / 2 * (1 / splits + 1 / (size - splits)))
+    scores = np.log(after / before / np.maximum(higher / lower, 1)) / 2 / errors
     # The score has a flat top, where the likelihood ratio has a sharp one.
     likeliest = np.argmin(splits * np.log(before) + (size - splits) * np.log(np.maximum(after, before)))
     return float(scores.max()), float(time[splits[likeliest]])
 
 
-def find_unrest(
-    bins: Bins, readings: np.ndarray, effect: np.ndarray, calm: np.ndarray, straying: np.ndarray
-) -> Unrest | None:
-    """Against a model's `readings`, of which a fault makes the `effect`, in the bins that are `calm`.
+def swings(baseline: Baseline, readings: np.ndarray, effect: np.ndarray, calm: np.ndarray) -> np.ndarray:
+    """For each channel, the score and the time of its rise, and when it is first half as far off as it gets.
 
-    Channels that are `straying` swing for certain.
+    That is against a model's `readings`, of which a fault makes the `effect`, in the bins that are `calm`.
     """
-    found = {}
-    for signal, *rows, strays in zip(bins.observation.signals, readings, effect, straying, strict=True):
+    bins, found = baseline.bins, np.zeros((len(readings), 3))
+    for row, signal, *rows in zip(found, bins.observation.signals, readings, effect, strict=True):
         places = bins.place(signal.time)
         time, values = (x[(places >= 0) & calm[places]] for x in (signal.time, signal.values))
         if time.size > 1:
-            expected, own = (np.interp(time, bins.centres, row) for row in rows)
+            expected, own, power = (np.interp(time, bins.centres, x) for x in (*rows, baseline.power))
             residual, step = values - expected, np.median(np.diff(time))
             counts = {max(1, round(seconds / step)) for seconds in SWINGS.averaging}
-            found[signal.channel] = max(_change(time, residual, own, count) for count in counts)
-            if strays and found[signal.channel][0] <= SWINGS.threshold:
-                distance = np.abs(residual - np.median(residual[:8]))
-                found[signal.channel] = 2 * SWINGS.threshold, time[np.argmax(distance > distance.max() / 2)]
-    swinging = sorted(
-        (name for name in found if found[name][0] > SWINGS.threshold), key=lambda name: -found[name][0]
-    )
-    if not swinging:
+            distance = np.abs(residual - np.median(residual[:8]))
+            row[:2] = max(_change(time, residual, own, power, count) for count in counts)
+            row[2] = time[np.argmax(distance > distance.max() / 2)]
+    return found.T
+
+
+def find_unrest(
+    baseline: Baseline, readings: np.ndarray, effect: np.ndarray, calm: np.ndarray, straying: np.ndarray
+) -> Unrest | None:
+    """Beyond what good firings showed. Channels that are `straying` swing for certain."""
+    scores, onsets, departures = swings(baseline, readings, effect, calm)
+    scores -= np.maximum(baseline.usual_swings - SWINGS.by_chance, 0)
+    straying = straying & (scores <= SWINGS.threshold) & calm.any()
+    scores, onsets = np.where(straying, 2 * SWINGS.threshold, scores), np.where(straying, departures, onsets)
+    rows = np.argsort(-scores, kind="stable")[: np.sum(scores > SWINGS.threshold)]
+    if not rows.size:
         return None
-    return Unrest(float(np.median([found[name][1] for name in swinging])), tuple(swinging))
+    signals = baseline.bins.observation.signals
+    return Unrest(float(np.median(onsets[rows])), tuple(signals[row].channel for row in rows))

@@ -8,7 +8,7 @@ import numpy as np
 from lrejax.components import Valve
 from lrejax.engine.engine import Engine
 from lrejax.errors import SolveError
-from lrejax.inference.commands import Command, commanded_clock, driven, passes
+from lrejax.inference.commands import Command, commanded_clock, driven, end_levels, passes
 from lrejax.inference.forward import POINTS, fire_as_scheduled
 from lrejax.inference.matching import Series
 from lrejax.inference.settings import TIMING
@@ -45,10 +45,16 @@ def curve_paths(alignment: Alignment, inputs: Mapping[str, Series]) -> tuple[str
     return tuple(paths)
 
 
-def _moments(time: np.ndarray, rise: np.ndarray) -> np.ndarray:
-    """When a reading passes half its rise, when it last does, and when it has all but died."""
-    half, low = (time[np.abs(rise) >= share * np.abs(rise).max()] for share in (0.5, TIMING.dead))
-    return np.array([half[0], half[-1], low[-1]])
+def _moments(time: np.ndarray, rise: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
+    """When a reading passes half its rise, when it last does, and when it has all but died.
+
+    `levels` are the shares of its peak at which it starts and stops, by default as it shows them.
+    """
+    start, stop = end_levels((time, rise)) if levels is None else levels
+    up, down, low = (
+        time[np.abs(rise) >= share * np.abs(rise).max()] for share in (start / 2, stop / 2, TIMING.dead)
+    )
+    return np.array([up[0], down[-1], low[-1]])
 
 
 def _overrun(engine: Engine, shutdown: float, overrun: float) -> Engine:
@@ -78,7 +84,8 @@ class _Timetable:
         if np.isnan(readings).any():
             raise SolveError(f"{engine.name} cannot be fired: {message}")
         readings -= np.array([[resting_value(engine, path) or 0.0] for path in paths])
-        own = np.array([_moments(times, row) for row in readings])
+        levels = [end_levels((times, row)) for row in readings]
+        own = np.array([_moments(times, *pair) for pair in zip(readings, levels, strict=True)])
         self.shutdown, self.shuts_down = float(own[0, 1] - TIMING.shutdown), bool(own[0, 2] < end)
         # Channels that rise and fall with the lead vote, so that no one sensor's fault sets the clock.
         idle = np.abs(readings[:, 0]) < TIMING.dead * np.abs(readings).max(axis=1)
@@ -89,7 +96,7 @@ class _Timetable:
         chosen = voters if voters.size >= 3 else np.array([0])
         lines, logged = (
             [rises[paths[row]] for row in chosen],
-            np.array([_moments(*x) for x in rises.values()]),
+            np.array([_moments(*x, level) for x, level in zip(rises.values(), levels, strict=True)]),
         )
         self.by_ignition, _, self.by_cutoff = np.median((logged - own)[chosen], axis=0).tolist()
         self.last = float(np.median(logged[chosen, 2]))

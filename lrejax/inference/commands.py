@@ -10,6 +10,7 @@ from scipy import ndimage
 from lrejax.components import Valve
 from lrejax.engine.engine import Engine
 from lrejax.inference.cleaning import denoised
+from lrejax.inference.forward import POINTS
 from lrejax.inference.matching import Series, plain, side_of
 from lrejax.inference.settings import TIMING
 from lrejax.telemetry.roles import VALVE_COMMAND, propellant_named
@@ -39,16 +40,28 @@ def _scheduled(engine: Engine, path: str) -> Series | None:
     return np.asarray(times), float(engine[path]) * np.asarray(factors)
 
 
+def end_levels(line: Series) -> np.ndarray:
+    """The shares of its peak at which a line starts and stops: less than 1 if it dwells there, throttled."""
+    levels, grid = [], np.linspace(line[0][0], line[0][-1], 4 * POINTS)
+    shares = np.abs(np.interp(grid, *line)) / (np.abs(line[1]).max() or 1)
+    for x in (shares, shares[::-1]):
+        low, high = (np.argmax(x > share) for share in TIMING.part_power)
+        levels.append(np.median(x[low:high]) if (high - low) * (grid[1] - grid[0]) > TIMING.dwell else 1.0)
+    return np.array(levels)
+
+
 def passes(line: Series, share: float = 0.5) -> np.ndarray:
     """When a command first opens past this share of its travel, and last shuts past it.
 
     NaN if it does not.
     """
-    time, values = line
-    above = values - share * values.max()
-    sides = np.flatnonzero(np.diff(above > 0))
-    moments = time[sides] + np.diff(time)[sides] * above[sides] / (above[sides] - above[sides + 1])
-    return np.array([moments[end] if sides.size and above[end] <= 0 else np.nan for end in (0, -1)])
+    (time, values), found = line, []
+    for end, level in zip((0, -1), end_levels(line), strict=True):
+        above = values - share * level * values.max()
+        sides = np.flatnonzero(np.diff(above > 0))
+        moments = time[sides] + np.diff(time)[sides] * above[sides] / (above[sides] - above[sides + 1])
+        found.append(moments[end] if sides.size and above[end] <= 0 else np.nan)
+    return np.array(found)
 
 
 def command_channels(engine: Engine, run: Run, taken: Collection[str]) -> dict[str, str]:
@@ -135,6 +148,6 @@ def driven(engine: Engine, commands: Mapping[str, Command], origin: float) -> En
         rate, planned = path.replace(".command", ".max_rate"), _scheduled(engine, path)
         if command.is_stepped and planned and engine[rate] == engine.design.network.parameter(rate).default:
             travel = (passes(planned, 0.9)[0] - passes(planned, 0.1)[0]) / 0.8
-            changes[rate] = np.fmin(engine[rate], planned[1].max() / travel)
+            changes[rate] = np.fmin(engine[rate], planned[1].max() * end_levels(planned)[0] / travel)
         schedules[path] = command.line[0] - origin, command.line[1] / float(engine[path])
     return replace(engine.set(changes), schedules=schedules)

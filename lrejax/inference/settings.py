@@ -41,6 +41,9 @@ class Timing(NamedTuple):
     step_samples: float = 2.5  # A command that goes from shut to open in so many samples is a step.
     # A command is shut under this share of its travel, which a logged voltage's noise does not reach.
     shut: float = 0.03
+    # A burn starts or ends throttled if it stays between these shares of its peak for longer than `dwell`.
+    part_power: tuple[float, float] = (0.15, 0.75)
+    dwell: float = 1.0
     throttling: float = 1.5  # A valve throttles if it is part open for longer than this.
     lead_in: float = 0.2  # Where a file has no schedule, its clock starts this long before the first command.
 

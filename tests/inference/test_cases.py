@@ -56,3 +56,8 @@ def test_only_a_passing_lie_of_one_sensor_is_dropped():
     assert np.setdiff1d(TIME, kept(1 + bump, 1)) == pytest.approx(TIME[bump > 0], abs=0.011)
     assert kept(1 + bump, 1 + bump).size == TIME.size
     assert kept(1.0 * (TIME > 0.1), 1).size == TIME.size, "a short rest before the start is no lie"
+
+
+def test_a_command_that_opens_part_way_opens_then_and_not_when_it_is_throttled_up():
+    line = np.array([0, 1, 1.01, 4, 4.5, 6, 6.5, 8, 8.01, 9]), np.array([0, 0, 4, 4, 10, 10, 3, 3, 0, 0]) / 10
+    assert passes(line) == pytest.approx([1.005, 8.005], abs=1e-3)
