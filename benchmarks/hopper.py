@@ -64,21 +64,29 @@ def verdicts(answer):
     yield row("tests refused", refused, 0, refused == 0)
 
 
+def _missed(calibration, name):
+    for each in calibration.comparisons:
+        if (each.case.run.name, each.path) == (name, "chamber.pressure"):
+            return np.sqrt(np.nanmean((each.after - each.measured) ** 2)) / BURN_PRESSURE
+    return np.nan
+
+
 def fits(folder):
     engine = lrejax.load_engine(folder / "engine.toml")
     runs = {name: lrejax.read(folder / name, folder / "channels.toml") for name in FUEL_INJECTOR}
     for name, run in runs.items():
         if name == GOOD:
-            how, area = "calibrate", lrejax.calibrate(engine, run).engine["fuel_injector.area"]
+            alone = lrejax.calibrate(engine, run)
+            how, area = "calibrate", alone.engine["fuel_injector.area"]
+            yield within(
+                f"{name}, calibrated alone: RMS of chamber pressure", _missed(alone, name), 0.05, ".1%"
+            )
         else:
             how, area = "flow", lrejax.effective_areas(run, engine)["fuel_injector"].area
         yield within(f"{name}: fuel injector by {how}", area / FUEL_INJECTOR[name] - 1, 0.05)
-    comparisons = lrejax.review_campaign(folder, engine, folder / "channels.toml").calibration.comparisons
-    pressures = {each.case.run.name: each for each in comparisons if each.path == "chamber.pressure"}
+    together = lrejax.review_campaign(folder, engine, folder / "channels.toml").calibration
     for name in runs:
-        found = pressures.get(name)
-        error = np.sqrt(np.nanmean((found.after - found.measured) ** 2)) if found else np.nan
-        yield within(f"{name}: RMS of chamber pressure, of the burn's", error / BURN_PRESSURE, 0.05, ".1%")
+        yield within(f"{name}: RMS of chamber pressure, of the burn's", _missed(together, name), 0.05, ".1%")
 
 
 def main():

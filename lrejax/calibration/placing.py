@@ -12,6 +12,8 @@ from lrejax.inference.cases import Case
 from lrejax.inference.forward import POINTS, fire_as_scheduled
 from lrejax.inference.matching import leading_path, sensor_on
 from lrejax.inference.ringing import is_ringing_bench, pulsed
+from lrejax.inference.settings import CLEANING
+from lrejax.inference.zeros import resting_value
 
 
 def _unlit(engine: Engine) -> Engine:
@@ -44,8 +46,15 @@ def _is_cold_flow(case: Case, alignment: Alignment) -> bool:
     return bool(telling.any() and np.all(logged[telling] < (lit + 1.5 * unlit)[telling] / 2.5))
 
 
+def _is_astir(engine: Engine, case: Case, samples: np.ndarray) -> bool:
+    """Whether the engine still burns in these samples, or is purged or chilled."""
+    rests = {path: rest for path in case.measured if (rest := resting_value(engine, path)) is not None}
+    rises = (case.measured[path] - rest for path, rest in (rests or {case.lead: 0.0}).items())
+    return any(np.any(rise[samples] > CLEANING.starting * np.nanmax(rise)) for rise in rises)
+
+
 def placed(engine: Engine, case: Case) -> tuple[Case, Alignment]:
-    """The case, less any cut-off that the model cannot follow, and its alignment."""
+    """The case, less any cut-off or purge that the model cannot follow, and its alignment."""
     if is_ringing_bench(engine):
         return pulsed(engine, case)
     alignment = alignments(engine, case.lines, list(case.inputs), case.commands, case.ignition is not None)[
@@ -53,11 +62,15 @@ def placed(engine: Engine, case: Case) -> tuple[Case, Alignment]:
     ]
     if (alignment.start == "rest" or case.ignition is not None) and _is_cold_flow(case, alignment):
         alignment = replace(alignment, engine=_unlit(alignment.engine))
-    kept, lead = case.time <= alignment.origin + alignment.span[1], case.measured[case.lead]
+    outside = (
+        case.time < alignment.origin + alignment.span[0],
+        case.time > alignment.origin + alignment.span[1],
+    )
     if alignment.start == "steady" and case.ignition is not None:
-        return case.cropped(kept & (case.time >= alignment.origin)), alignment
-    if np.any(lead[~kept] > np.nanmax(lead) / 2):
-        case = replace(case, fitted=case.fitted & kept, predicted=case.predicted & kept)
+        return case.cropped(~np.any(outside, axis=0)), alignment
+    for end in outside:
+        if _is_astir(engine, case, end):
+            case = replace(case, fitted=case.fitted & ~end, predicted=case.predicted & ~end)
     return case, alignment
 
 

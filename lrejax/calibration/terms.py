@@ -16,6 +16,7 @@ from lrejax.inference.discrepancy import (
     Discrepancy,
     covariance_of,
     estimate_discrepancy,
+    is_running,
     transients,
     warming,
     warming_together,
@@ -101,9 +102,11 @@ def _with_transients(term: Term, readings: np.ndarray) -> Term:
         np.abs(term.residual(readings)) > FITTING.mistimed * sizes,
     )
     grown = ndimage.binary_propagation(moving, mask=moving | missed.any(axis=0))
-    return replace(
-        term, moving=grown if term.bins.widths @ (grown & ~moving) < term.bins.duration / 4 else moving
-    )
+    # A model that misses much of the mainstage is wrong there, and not merely early or late.
+    mainstage, widths = is_running(term.bins.means[0]) & ~moving, term.bins.widths
+    is_brief = widths @ (grown & ~moving) < term.bins.duration / 4
+    is_brief &= widths @ (grown & mainstage) <= widths @ mainstage / 2
+    return replace(term, moving=grown if is_brief else moving)
 
 
 def terms_of(model: Model, readings: np.ndarray | None = None) -> tuple[Term, ...]:

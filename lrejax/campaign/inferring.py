@@ -8,14 +8,15 @@ import numpy as np
 from lrejax.campaign.flow.engine_feeds import is_heated, tank_temperature
 from lrejax.campaign.flow.stream import flux_of
 from lrejax.campaign.results import CampaignTest
-from lrejax.components import Injector, Nozzle
+from lrejax.components import Nozzle
 from lrejax.engine.engine import Engine
-from lrejax.inference.matching import match_channels, paths_by_role
+from lrejax.inference.matching import injectors, match_channels, paths_by_role
 from lrejax.review import Burn
 from lrejax.review.check import Check
 from lrejax.telemetry.burns.feed import SIDES
 from lrejax.telemetry.roles import CHAMBER_PRESSURE
 from lrejax.telemetry.run import Run
+from lrejax.thermo.stored import as_liquid
 from lrejax.units import STANDARD_ATMOSPHERE, Measure, convert, quantity_of
 
 
@@ -45,7 +46,7 @@ def _injector(engine: Engine, chamber: str, side: str) -> tuple[str, str] | None
         if parts[inlet := part.ports["inlet"]].facts.get("oxidizer_fraction") == (side == "oxidizer")
     ]
     is_plain = (
-        len(feeders) == 1 and parts[feeders[0][0]].is_a(Injector) and not is_heated(engine, feeders[0][1])
+        len(feeders) == 1 and feeders[0][0] in injectors(engine) and not is_heated(engine, feeders[0][1])
     )
     return feeders[0] if is_plain else None
 
@@ -59,7 +60,8 @@ def _constants(engine: Engine, chamber: str, pressure: float, burn: Burn) -> dic
             continue
         (name, manifold), drop = found, convert(burn.performance[key], burn.units[key], "Pa")
         fluid = engine.design.network.parts[manifold].facts["fluid"]
-        flux = float(flux_of(fluid, pressure + drop, pressure, tank_temperature(engine, manifold))[0])
+        temperature = as_liquid(fluid, pressure + drop, tank_temperature(engine, manifold))
+        flux = float(flux_of(fluid, pressure + drop, pressure, temperature)[0])
         constants[f"{side}_injector_area"] = float(engine[f"{name}.area"])
         constants[f"{side}_density"] = flux**2 / (2 * drop)
     return constants

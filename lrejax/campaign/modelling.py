@@ -21,7 +21,7 @@ from lrejax.telemetry.signals import present, robust_spread
 from lrejax.telemetry.titles import words
 
 MOST_COLD = 4
-_HOT_WORDS = {"hot", "hotfire", "fire", "firing", "burn"}
+_HOT_WORDS = {"hot", "hotfire", "hf", "fire", "firing", "burn"}
 _COLD_WORDS = {"cold", "coldflow", "flow", "water", "waterflow", "wet", "dry", "rehearsal"}
 # An igniter's channel has fired if its range is this many times its noise.
 _FIRED = 20

@@ -56,7 +56,7 @@ def command(
     if preset is not None and preset not in definition.presets:
         raise unknown_name("preset", preset, definition.presets)
     plan = Preset(runs=max(1, len(case or ()))) if preset is None else definition.presets[preset]
-    times = sample_times(plan.duration or definition.firing.duration, plan.rate or definition.firing.rate)
+    times = sample_times(plan.duration or loaded.design.duration, plan.rate or definition.firing.rate)
     vary = {path: ends for path, ends in plan.vary.items() if path not in pairs(changes, "--set")}
     bench = engine_bench(loaded, times, plan.start, plan.sensors, vary)
     cases = with_faults(case or plan.faults, fault or [])

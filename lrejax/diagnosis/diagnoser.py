@@ -64,7 +64,16 @@ class Diagnoser:
 def _diagnose(log: Run, references: References, exclude: Collection[str]) -> Diagnosis:
     engine = references.engine
     with at(log.name):
-        run, (plain, *others) = observe(engine, log, references.inputs, references.match)
+        run, ways = observe(engine, log, references.inputs, references.match)
+    if lacking := references.unvouched(ways[0], log):
+        names = ", ".join(x.channel for x in ways[0].signals if x.sensor.path in lacking)
+        with at(log.name):
+            shared = {sensor.path for sensor in ways[0].sensors} - lacking
+            run, ways = observe(engine, log, references.inputs, references.match, shared)
+        ways = [
+            replace(x, notes=(*x.notes, f"Left out, since the good firings lack it: {names}.")) for x in ways
+        ]
+    plain, *others = ways
     baseline = references.baseline(plain, log)
     library = searched_faults(baseline.simulator, exclude)
     if lost := lost_flame(baseline, library):

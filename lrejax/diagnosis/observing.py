@@ -113,7 +113,7 @@ def observe(
         path: run[case.channels[path]] for path in sorted(case.measured) if only is None or path in only
     }
     if not channels:
-        raise InputError("It has none of the channels of the log under diagnosis.")
+        raise InputError("The log under diagnosis and its good firings share no channel.")
     recorded = np.unique(np.concatenate([c.time[np.isfinite(c.values)] for c in channels.values()]))
     lead = case.lead
     burn = _running(*case.lines[lead])

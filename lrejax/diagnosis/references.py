@@ -46,11 +46,22 @@ class References:
             raise InputError(f"Give at most {MOST_GOOD} good firings. A few of the latest are enough.")
         self.engine, self.good, self.inputs, self.match = engine, good, inputs, match
         self._preparation = Preparation(engine)
+        self._paths: dict[Run, set[str]] = {}
         self._learnt: dict[tuple, tuple[UnitPrior | None, list[_Lesson]]] = {}
 
     def besides(self, run: Run) -> list[Run]:
         """A log may not vouch for itself."""
         return [good for good in self.good if not good.has_readings_of(run)]
+
+    def unvouched(self, observation: Observation, run: Run) -> set[str]:
+        """The paths in a log that the good firing with most of them lacks."""
+        for good in self.good:
+            if good not in self._paths:
+                with at(good.name):
+                    seen = observe(self.engine, good, self.inputs, self.match)[1][0]
+                self._paths[good] = {sensor.path for sensor in seen.sensors}
+        own = {sensor.path for sensor in observation.sensors}
+        return min((own - self._paths[good] for good in self.besides(run)), key=len, default=set())
 
     def baseline(self, observation: Observation, run: Run) -> Baseline:
         """The sound engine that these firings expect in a run, before any tuning to it."""
@@ -73,7 +84,7 @@ class References:
     def _learn(self, runs: Sequence[Run], like: Observation) -> tuple[UnitPrior | None, list[_Lesson]]:
         """One firing after another, each with the posterior of those before it as its prior."""
         unit_prior, lessons, paths = None, [], [sensor.path for sensor in like.sensors]
-        for run in runs:
+        for run in (run for run in runs if self._paths.get(run, {*paths}) >= {*paths}):
             with at(run.name):
                 _, alignments = observe(self.engine, run, self.inputs, self.match, paths)
                 observation = replace(alignments[-1], guessed=like.guessed, travels=like.travels)

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import jax
 import numpy as np
@@ -49,7 +49,10 @@ class Design:
             with at(f"set.{path}"):
                 self.adjustments[path] = checked("It", network.parameter(path), value)
         with at("firing"):
-            self.times = sample_times(definition.firing.duration, definition.firing.rate)
+            is_stated = "duration" in definition.firing.model_fields_set
+            self.duration = to_si(definition.firing.duration, "s")
+            self.duration = self.duration if is_stated else max(self.duration, sequence_end(self.schedules))
+            self.times = sample_times(self.duration, definition.firing.rate)
         self.parameters, self.point = self._size()
         self.sensors = {
             name: read_sensor(name, entry, network, self.point) for name, entry in definition.sensors.items()
@@ -109,6 +112,17 @@ class Design:
 
 
 MOST_SAMPLES = 2_000_000
+_TAIL_OFF = 0.7  # s
+
+
+def sequence_end(schedules: Mapping[str, Schedule]) -> float:
+    """When the last valve that a schedule shuts has shut, and the engine has tailed off."""
+    shutting = (
+        times[np.flatnonzero(factors)[-1] + 1]
+        for path, (times, factors) in schedules.items()
+        if path.endswith(".command") and factors.any() and not factors[-1]
+    )
+    return float(max(shutting, default=0.0)) + _TAIL_OFF
 
 
 def sample_times(duration: Value, rate: Value) -> np.ndarray:

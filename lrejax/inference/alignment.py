@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lrejax.components import Valve
+from lrejax.engine.design import sequence_end
 from lrejax.engine.engine import Engine
 from lrejax.errors import SolveError
 from lrejax.inference.commands import Command, commanded_clock, driven, end_levels, passes
@@ -13,6 +14,9 @@ from lrejax.inference.forward import POINTS, fire_as_scheduled
 from lrejax.inference.matching import Series
 from lrejax.inference.settings import TIMING
 from lrejax.inference.zeros import resting_value
+
+# The levels of a line whose dwelling at a low reading may be a purge.
+_UNTHROTTLED = np.ones(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +55,41 @@ def _moments(time: np.ndarray, rise: np.ndarray, levels: np.ndarray | None = Non
     `levels` are the shares of its peak at which it starts and stops, by default as it shows them.
     """
     start, stop = end_levels((time, rise)) if levels is None else levels
-    up, down, low = (
-        time[np.abs(rise) >= share * np.abs(rise).max()] for share in (start / 2, stop / 2, TIMING.dead)
+    up, down, low = (np.abs(rise) >= x * np.abs(rise).max() for x in (start / 2, stop / 2, TIMING.dead))
+    last = np.flatnonzero(down)[-1]
+    # What stirs it again once it has died is a purge.
+    dead = last + np.argmin(np.append(low[last + 1 :], False))
+    return time[[np.argmax(up), last, dead]]
+
+
+def _may_be_purged(rises: Mapping[str, Series], paths: Sequence[str], cutoff: float) -> set[str]:
+    """The pressures among `paths` that fall below half at the lead's cut-off.
+
+    None, if each keeps the drop that it had over the lead, as it does when a flame goes out behind venturis.
+    """
+
+    def level(path: str, start: float) -> float:
+        return float(np.median(np.interp(np.linspace(start, start + TIMING.moved), *rises[path])))
+
+    lead, before = next(iter(rises)), cutoff - TIMING.shutdown
+    drops = {
+        x: level(x, before) - level(lead, before) for x in paths if x != lead and x.endswith(".pressure")
+    }
+    kept = (level(x, cutoff + TIMING.moved) > TIMING.kept_drop * drop for x, drop in drops.items())
+    if lead.endswith(".pressure") and all(kept):
+        return set()
+    return {x for x in drops if _moments(*rises[x], _UNTHROTTLED)[1] < cutoff + TIMING.moved}
+
+
+def _shutdown(engine: Engine, start: float, end: float) -> float:
+    """The first point of the schedules that belongs to the shutdown of a burn between these times."""
+    earliest = max(end - TIMING.shutdown, (start + end) / 2)
+    return float(
+        min(
+            (t for times, _ in engine.schedules.values() for t in times if earliest <= t <= end),
+            default=earliest,
+        )
     )
-    return np.array([up[0], down[-1], low[-1]])
 
 
 def _overrun(engine: Engine, shutdown: float, overrun: float) -> Engine:
@@ -86,7 +121,8 @@ class _Timetable:
         readings -= np.array([[resting_value(engine, path) or 0.0] for path in paths])
         levels = [end_levels((times, row)) for row in readings]
         own = np.array([_moments(times, *pair) for pair in zip(readings, levels, strict=True)])
-        self.shutdown, self.shuts_down = float(own[0, 1] - TIMING.shutdown), bool(own[0, 2] < end)
+        self.cutoff, self.shuts_down = float(own[0, 1]), bool(own[0, 2] < end)
+        self.shutdown = _shutdown(engine, own[0, 0], self.cutoff)
         # Channels that rise and fall with the lead vote, so that no one sensor's fault sets the clock.
         idle = np.abs(readings[:, 0]) < TIMING.dead * np.abs(readings).max(axis=1)
         idle &= np.array([np.abs(rise).max() for _, rise in rises.values()]) > 2 * TIMING.dead * np.abs(
@@ -98,6 +134,9 @@ class _Timetable:
             [rises[paths[row]] for row in chosen],
             np.array([_moments(*x, level) for x, level in zip(rises.values(), levels, strict=True)]),
         )
+        purged = _may_be_purged(rises, [paths[row] for row in voters], float(logged[0, 1]))
+        for row in (row for row in voters if paths[row] in purged):
+            logged[row, 2] = min(logged[row, 2], logged[0, 2] + TIMING.moved / 2 + own[row, 2] - own[0, 2])
         self.by_ignition, _, self.by_cutoff = np.median((logged - own)[chosen], axis=0).tolist()
         self.last = float(np.median(logged[chosen, 2]))
         # Propellant that flows on well after the chamber has died was not cut off.
@@ -117,7 +156,9 @@ def _before_cutoff(engine: Engine, rises: Mapping[str, Series]) -> float:
     if 2 * len(stopping) <= len(lines):
         return np.inf
     # Propellant that flows on well after the chamber has died was not cut off.
-    halves = np.array([_moments(*line)[1] for line in stopping])
+    halves = np.array(
+        [_moments(*line, _UNTHROTTLED if row else None)[1] for row, line in enumerate(stopping)]
+    )
     typical = np.argsort(halves)[halves.size // 2]
     time, rise = stopping[typical if halves[typical] > halves[0] + TIMING.moved else 0]
     first, half, _ = _moments(time, rise)
@@ -174,7 +215,10 @@ def alignments(
     rises = {path: (t, x - (resting_value(engine, path) or 0.0)) for path, (t, x) in lines.items()}
     if commands:
         return _by_commands(engine, rises, inputs, commands)
-    lead, end = next(iter(rises.values())), float(engine.design.times[-1])
+    lead, end = (
+        next(iter(rises.values())),
+        max(float(engine.design.times[-1]), sequence_end(engine.schedules)),
+    )
     first, running = float(lead[0][0]), _before_cutoff(engine, rises)
     if from_rest and not engine.schedules:
         first = _after_start(*lead)
@@ -200,7 +244,7 @@ def alignments(
         return [replace(moved(origin, 0.0), span=(-TIMING.margin, running - origin))]
     if not table.has_cutoff:
         overrun = table.last - origin - table.shutdown
-        return [moved(origin, overrun * (overrun > TIMING.shutdown + TIMING.moved), table.last)]
+        return [moved(origin, overrun * (table.last - origin > table.cutoff + TIMING.moved), table.last)]
     overrun = table.by_cutoff - origin
     if any(
         np.any((t >= table.shutdown + overrun) & (t < table.shutdown)) for t, _ in engine.schedules.values()

@@ -17,11 +17,20 @@ from lrejax.engine.design import Design
 from lrejax.engine.engine import Engine
 from lrejax.inference.matching import match_channels
 from lrejax.telemetry.run import Run
+from lrejax.thermo.fluids import VolatileLiquid
 
-# A plain tank's liquid cools to its boiling point. So one that pressurises itself is given as this much
-# warmer than its file has it (K), and then boils at whatever pressure is logged. It stays under the critical.
-_WARMER, _UNDER_CRITICAL = 8.0, 1.0
+# Nitrous oxide that a file has within this many kelvin of its boiling point pressurises itself.
+_SATURATED = 2.5
 _PLAIN_KEYS = ("pressure", "temperature", "flow", "drawn")
+
+
+def is_saturated(design: Design, tank: str) -> bool:
+    """Whether its liquid boils, so that its pressure on the day says how warm it is."""
+    part = design.network.parts[tank]
+    if part.is_a(FiniteTank) or not isinstance(held := part.facts["fluid"], VolatileLiquid):
+        return part.is_a(SelfPressurizedTank)
+    boiling = float(held.boiling_point(design.point[f"{tank}.pressure"]))
+    return design.point[f"{tank}.temperature"] > boiling - _SATURATED
 
 
 def _pressurising(design: Design, tanks: Collection[str]) -> set[str]:
@@ -59,6 +68,7 @@ def _with_plain_tanks(design: Design, tanks: tuple[str, ...]) -> Design:
     for name in tanks:
         pressure, temperature = (design.point[f"{name}.{key}"] for key in _PLAIN_KEYS[:2])
         held = {"propellant": parts[name].entries["propellant"], "temperature": temperature}
+        held |= {"subcooling": 0.0} if is_saturated(design, name) else {}
         file["components"][name] = {"kind": "tank", "pressure": pressure, **held}
     file |= {key: kept(file[key]) for key in ("design", "schedules")}
     file["scatter"] = {level: kept(table) for level, table in file["scatter"].items()}
@@ -69,19 +79,31 @@ def _with_plain_tanks(design: Design, tanks: tuple[str, ...]) -> Design:
 def with_logged_tanks(
     engine: Engine, run: Run, inputs: Mapping[str, str], outputs: Mapping[str, str]
 ) -> Engine:
-    """The engine with a plain tank for each whose `pressure` the run holds, unless `outputs` has it."""
+    """The engine with a plain tank for each whose `pressure` the run holds, unless `outputs` has it.
+
+    One that boils stays at its boiling point, unless it is plain already and its temperature is given.
+    """
     parts = engine.design.network.parts
-    finite = [name for name, part in parts.items() if part.is_a(FiniteTank)]
-    if not finite or engine.design.mounts or not any(part.is_a(Chamber) for part in parts.values()):
+    if engine.design.mounts or not any(part.is_a(Chamber) for part in parts.values()):
         return engine
     logged = match_channels(engine, run, {**inputs, **outputs}).keys() - outputs.keys()
-    if not (tanks := tuple(name for name in finite if f"{name}.pressure" in logged)):
+
+    def changes(name: str) -> bool:
+        if parts[name].is_a(FiniteTank):
+            return True
+        is_told = f"{name}.temperature" in logged or f"{name}.subcooling" in engine.parameters
+        is_as_filed = engine[f"{name}.temperature"] == engine.design.parameters[f"{name}.temperature"]
+        return not is_told and is_as_filed and is_saturated(engine.design, name)
+
+    tanks = tuple(
+        x for x, part in parts.items() if part.is_a(Tank) and f"{x}.pressure" in logged and changes(x)
+    )
+    if not tanks:
         return engine
     design = _with_plain_tanks(engine.design, tanks)
     values = {path: engine.parameters.get(path, np.float64(x)) for path, x in design.parameters.items()}
     for name in tanks:
-        warmer = engine[f"{name}.initial_temperature"] + _WARMER * parts[name].is_a(SelfPressurizedTank)
-        critical = parts[name].facts["fluid"].propellant.liquid_range[1]
-        values[f"{name}.temperature"] = np.minimum(warmer, critical - _UNDER_CRITICAL)
+        if parts[name].is_a(FiniteTank):
+            values[f"{name}.temperature"] = engine[f"{name}.initial_temperature"]
     schedules = {path: line for path, line in engine.schedules.items() if path in values}
     return Engine(values, schedules, design, engine.arrays)

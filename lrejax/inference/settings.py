@@ -20,6 +20,7 @@ class Cleaning(NamedTuple):
     least_tare: float = 0.005  # A smaller share is left to the fit.
     # A larger share is a purge or a faulty sensor, unless it is the weight on a load cell.
     largest_tare: float = 0.08
+    purged: float = 1.5e5  # Pa over the ambient, which no sensor's zero explains.
     tare_time: float = 5.0  # The most seconds of rest that a zero is taken from.
     idle: float = 0.15  # The engine is idle under this share of its rise.
     idle_time: float = 5.0  # Seconds of idle ends that are kept, or the burn's length if that is more.
@@ -37,6 +38,7 @@ class Timing(NamedTuple):
     dead: float = 0.1  # A channel has all but died under this share of its rise.
     valve_time: float = 0.3  # Valves are at work this long before the chamber shows it.
     valve_share: float = 0.15  # Or this share of a short burn.
+    kept_drop: float = 0.95  # An injector that still flows keeps this share of its pressure drop.
     tail_off: float = 2.0  # A tail-off is over this long after the command.
     step_samples: float = 2.5  # A command that goes from shut to open in so many samples is a step.
     # A command is shut under this share of its travel, which a logged voltage's noise does not reach.

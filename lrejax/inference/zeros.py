@@ -30,22 +30,27 @@ def resting_value(engine: Engine, path: str) -> float | None:
     return float(engine["ambient.pressure"]) if is_vented and path not in engine.parameters else None
 
 
-def _rest(
+def _rests(
     lines: Mapping[str, Series], scales: Mapping[str, float], ambient: float
-) -> tuple[float, float] | None:
-    """The stretch before the start, if the log has one. `lines` count from their values at rest."""
-    starts, levels = [], []
+) -> dict[str, tuple[float, float]]:
+    """Each line's stretch before the start, or before a purge that moves it sooner. Some logs have none."""
+    starts, levels = {}, []
     for path, (time, values) in lines.items():
         smooth = ndimage.median_filter(values, 5, mode="mirror")
         moved = smooth - smooth[0] > CLEANING.starting * scales[path]
-        starts += [time[np.argmax(moved)]] * bool(moved.any())
+        if moved.any():
+            starts[path] = float(time[np.argmax(moved)])
         # A channel that only rises from its first reading, and far, rested there whatever its zero.
         is_lowest = smooth[0] - smooth.min() < 0.1 * np.ptp(smooth) and np.ptp(smooth) > scales[path] / 2
         levels.append(0.0 if is_lowest else (smooth[0] - ambient * path.endswith("pressure")) / scales[path])
     if not starts or np.median(levels) > CLEANING.resting:
-        return None
-    first, start = min(time[0] for time, _ in lines.values()), float(np.median(starts))
-    return max(first, start - CLEANING.tare_time), max((first + start) / 2, start - 1.0)
+        return {}
+    first, start = min(time[0] for time, _ in lines.values()), float(np.median([*starts.values()]))
+    ends = {path: min(start, starts.get(path, start)) for path in lines}
+    return {
+        path: (max(first, end - CLEANING.tare_time), max((first + end) / 2, end - 1.0))
+        for path, end in ends.items()
+    }
 
 
 def _offset(line: Series, rest: tuple[float, float]) -> tuple[float, float] | None:
@@ -77,11 +82,13 @@ def zeroed(
         {path: sensor_on(engine, path).scale for path in resting},
         float(engine["ambient.pressure"]),
     )
-    if not lines or (rest := _rest(lines, scales, ambient)) is None:
+    if not (rests := _rests(lines, scales, ambient)):
         return run, []
-    offsets = {path: found for path, line in lines.items() if (found := _offset(line, rest))}
+    offsets = {path: found for path, line in lines.items() if (found := _offset(line, rests[path]))}
     undeclared = [path for path, name in channels.items() if is_undeclared(engine, path, run[name])]
-    votes = {path: offsets[path][0] < ambient / 2 for path in undeclared if path in offsets}
+    # One that is purged from the log's first sample cannot say.
+    vented = (path for path in undeclared if path in offsets and offsets[path][0] < ambient + CLEANING.purged)
+    votes = {path: offsets[path][0] < ambient / 2 for path in vented}
     gauge = {path: votes.get(path, all(votes.values())) for path in undeclared if votes}
     changed = {channels[path]: replace(run[channels[path]], gauge=value) for path, value in gauge.items()}
     notes = []

@@ -35,10 +35,18 @@ def fluid(given: str | StoredFluid) -> StoredFluid:
     return _shared(propellant(given)) if isinstance(given, str) else given
 
 
+def as_liquid(held: StoredFluid, pressure: ArrayLike, temperature: ArrayLike) -> Any:
+    """The temperature, or a volatile liquid's boiling point where that is lower."""
+    return (
+        jnp.minimum(temperature, held.boiling_point(pressure))
+        if isinstance(held, VolatileLiquid)
+        else temperature
+    )
+
+
 def usual_temperature(held: StoredFluid, pressure: ArrayLike) -> Any:
-    """That at which the fluid is defined, or a volatile liquid's boiling point where that is lower."""
-    defined = held.propellant.reactant.temperature
-    return jnp.minimum(defined, held.boiling_point(pressure)) if isinstance(held, VolatileLiquid) else defined
+    """That at which the fluid is defined, if it is still a liquid there."""
+    return as_liquid(held, pressure, held.propellant.reactant.temperature)
 
 
 def phase_limits(held: StoredFluid, temperature: Any) -> dict[str, Any]:

@@ -155,3 +155,11 @@ def test_the_uhoubolt_flight_has_several_drifts_that_it_cannot_separate(cli, dat
         possible["nozzle.throat_area"] > 0 > max(possible["ox_injector.area"], possible["chamber.efficiency"])
     )
     assert "This log cannot separate those drifts." in result["notes"]
+
+
+def test_a_short_burn_far_from_the_file_is_not_all_taken_for_a_transient(engine):
+    unit = engine.set({"ox_injector.area": 2e-6, "fuel_injector.area": 0.75e-6})
+    for valve in ("ox_valve", "fuel_valve"):
+        unit = unit.schedule(f"{valve}.command", [6.2, 6.7, 8.2, 8.4], [0, 1, 1, 0])
+    run = lrejax.measure(unit, lrejax.simulate(unit, np.arange(0, 14, 0.01)), key=jax.random.key(0))
+    assert lrejax.calibrate(engine, run).engine["ox_injector.area"] == pytest.approx(2e-6, rel=0.05)

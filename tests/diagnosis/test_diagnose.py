@@ -349,3 +349,13 @@ def test_a_plan_says_when_the_engine_never_lights():
     times, factors = ENGINE.schedules["ox_valve.command"]
     with pytest.raises(lrejax.InputError, match="never lights"):
         lrejax.plan(ENGINE.schedule("ox_valve.command", times, 0 * factors), ["thrust", "chamber.pressure"])
+
+
+def test_a_channel_that_is_dead_in_a_good_firing_costs_no_diagnosis():
+    dead, run = (
+        changed(fire(seed=1), "thrust", lambda _, x: 0 * x),
+        fire(("fuel_injector.blockage", 0.1, 2.3)),
+    )
+    alone, beside = (lrejax.diagnose(run, ENGINE, good) for good in ([dead], [dead, fire(seed=2)]))
+    assert all("fuel_injector.blockage" in group(found.hypotheses[0]) for found in (alone, beside))
+    assert [any("lack it: thrust" in note for note in x.notes) for x in (alone, beside)] == [True, False]

@@ -59,3 +59,28 @@ def test_propellant_that_flows_on_after_a_flame_out_is_still_mainstage(engine):
     lines = {"chamber.pressure": until(3), "ox_manifold.pressure": until(6)}
     (found,) = alignments(engine, lines, [], {}, True)
     assert 5.5 < found.origin + found.span[1] < 6
+
+
+def scheduled(engine):
+    for valve in ("ox_valve", "fuel_valve"):
+        engine = engine.schedule(f"{valve}.command", [0.2, 0.4, 6, 6.2], [0, 1, 1, 0])
+    return engine
+
+
+@pytest.mark.parametrize("shutdown", [2.1, 4])
+def test_a_purge_that_follows_a_short_burn_is_no_flow_of_propellant(engine, shutdown):
+    lines = case_of(engine, shutdown, ()).lines
+    time, pressure = lines["ox_manifold.pressure"]
+    lines["ox_manifold.pressure"] = time, np.maximum(pressure, 8e5 * (np.abs(time - shutdown - 1.5) < 1.5))
+    found = alignments(scheduled(engine), lines, [], {}, True)[-1]
+    assert found.origin + 6 + found.overrun == pytest.approx(shutdown, abs=0.25)
+
+
+def test_a_file_that_states_no_duration_fires_to_the_end_of_its_sequence(tmp_path):
+    text = (
+        engine_text("pressure_fed")
+        .replace('duration = "5 s"', "")
+        .replace("[4.1, 1], [4.3, 0]", "[8, 1], [9, 0]")
+    )
+    (tmp_path / "long.toml").write_text(text)
+    assert 9.5 < lrejax.load_engine(tmp_path / "long.toml").design.times[-1] < 10

@@ -61,3 +61,9 @@ def test_only_a_passing_lie_of_one_sensor_is_dropped():
 def test_a_command_that_opens_part_way_opens_then_and_not_when_it_is_throttled_up():
     line = np.array([0, 1, 1.01, 4, 4.5, 6, 6.5, 8, 8.01, 9]), np.array([0, 0, 4, 4, 10, 10, 3, 3, 0, 0]) / 10
     assert passes(line) == pytest.approx([1.005, 8.005], abs=1e-3)
+
+
+def test_a_purge_before_the_start_is_not_a_sensors_zero():
+    gauge = np.maximum(40 * POWER, 6 * (TIME > 0.25) * (TIME < 1.2)) + 0.01 * np.sin(999 * TIME)
+    case = case_of(gauge=True, more=[lrejax.Channel("ox_manifold.pressure", TIME, gauge, "bar")])
+    assert case.measured["ox_manifold.pressure"][200:450].mean() == pytest.approx(41.01325e5, rel=1e-3)

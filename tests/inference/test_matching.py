@@ -79,3 +79,10 @@ def test_a_logged_tank_takes_the_place_of_its_pressurisation():
     assert plain["fuel_injector.area"] == whole["fuel_injector.area"]
     assert plain.design.point["thrust"] == pytest.approx(whole.design.point["thrust"], rel=1e-3)
     assert with_logged_tanks(whole, run, {}, {"fuel_tank.ullage_pressure": "Fuel tank"}) is whole
+
+
+def test_a_boiling_tank_follows_its_logged_pressure_on_a_cold_day():
+    plain = with_logged_tanks(lrejax.load_engine("pressure_fed_system"), run_of("N2O tank [bar]"), {}, {})
+    # Nitrous oxide boils at 0 °C under 31.2 bar, and the file has it at 15 °C.
+    point = lrejax.steady(plain.set({"ox_tank.pressure": "31.2 bar"}))
+    assert point["ox_feed.temperature"] == pytest.approx(273.15, abs=0.5)

@@ -10,6 +10,7 @@ from lrejax.components import Chamber, InjectorValve, Line, Orifice, Tank, Valve
 from lrejax.components.turbomachinery.shaft import Rotor
 from lrejax.engine.engine import Engine
 from lrejax.engine.parts import Part
+from lrejax.inference.logged_tanks import is_saturated
 from lrejax.inference.matching import match_channels, series
 from lrejax.telemetry.run import Channel, Run
 from lrejax.thermo.fluids import CombustionGas, Liquid
@@ -60,8 +61,16 @@ def _elements(parts: Mapping[str, Part], chain: Sequence[str]) -> Iterator[_Elem
 
 
 def tank_temperature(engine: Engine, node: str) -> float:
-    """Of the tank that feeds a node. A tank whose liquid warms or cools has it as a state."""
-    path = f"{engine.design.network.parts[node].links['source']}.temperature"
+    """Of the tank that feeds a node. A tank whose liquid warms or cools has it as a state.
+
+    One that boils is as warm as its pressure on the day allows, so it gets the most that it could have.
+    """
+    tank = engine.design.network.parts[node].links["source"]
+    path = f"{tank}.temperature"
+    if is_saturated(engine.design, tank) and engine.parameters.get(path) == engine.design.parameters.get(
+        path
+    ):
+        return float(engine.design.network.parts[tank].facts["fluid"].propellant.liquid_range[1])
     return float(engine.parameters.get(path, engine.design.point[path]))
 
 

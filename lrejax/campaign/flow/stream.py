@@ -1,6 +1,6 @@
 """The fluid in a feed: its temperature, its density and its mass flux between two pressures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from lrejax.components.fluid.flow_laws import mass_flux
 from lrejax.errors import InputError
 from lrejax.telemetry.run import Channel
 from lrejax.thermo import fluids
-from lrejax.thermo.stored import usual_temperature
+from lrejax.thermo.stored import as_liquid, usual_temperature
 from lrejax.units import STANDARD_ATMOSPHERE, convert, standard_spelling
 
 # K: how well a temperature is known if it was measured or given, if it is the engine file's, and if neither.
@@ -58,7 +58,8 @@ class Stream:
         if self.deviation > MEASURED and abs(logged - usual) < _PLAUSIBLE * usual:
             return Stream(self.fluid, logged, MEASURED)
         if np.isfinite(self.temperature):
-            return self
+            liquid = float(as_liquid(self.fluid, pressure, self.temperature))
+            return replace(self, temperature=liquid) if self.deviation > MEASURED else self
         if usual < _CRYOGENIC:
             return Stream(self.fluid, usual, FROM_FILE)
         chill = (usual - _CHILLED) / Z90 * isinstance(self.fluid, fluids.VolatileLiquid)

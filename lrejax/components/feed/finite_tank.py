@@ -19,6 +19,7 @@ class FiniteTank(Tank):
     """
 
     volume = parameter("m^3", "Capacity")
+    subcooling = None
     wall_capacity = parameter("J/K", "Heat capacity of the wall", 5e3)
     wetted_conductance = parameter("W/K", "Between the wall and the liquid", 0.0, closed=True)
     outer_conductance = parameter("W/K", "Between the wall and the surroundings", 0.0, closed=True)

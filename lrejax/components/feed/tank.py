@@ -19,6 +19,9 @@ class Tank(Node, kind="tank"):
     pressure = parameter("Pa", "Absolute pressure at the outlet", shown=True)
     load = optional("kg", "Propellant on board; a firing that draws more fails")
     volume = optional("m^3", "Capacity, which the load must fit in")
+    subcooling = optional(
+        "K", "N2O stays so far under its boiling point, whatever the temperature", closed=True
+    )
     drawn = state("kg", "propellant balance", settled=lambda tank: 0.0, scale=100.0)
 
     failure_modes = {"pressure_loss": FailureMode("pressure", -1, "The tank's pressure falls")}
@@ -32,7 +35,9 @@ class Tank(Node, kind="tank"):
     def enthalpy(self) -> Scalar:
         temperature = self.temperature
         if isinstance(self.fluid, VolatileLiquid):
-            temperature = smooth_minimum(temperature, self.fluid.boiling_point(self.pressure), 0.1)
+            boiling = self.fluid.boiling_point(self.pressure)
+            is_free = self.subcooling is None
+            temperature = smooth_minimum(temperature, boiling, 0.1) if is_free else boiling - self.subcooling
         return self.fluid.enthalpy(self.pressure, temperature)
 
     @output("kg/s")
@@ -48,7 +53,7 @@ class Tank(Node, kind="tank"):
         return {f"holds {words}": holds for words, holds in phases.items()} | super().limits()
 
     def steady_limits(self) -> dict[str, Scalar]:
-        if isinstance(self.fluid, PerfectGas):
+        if isinstance(self.fluid, PerfectGas) or self.subcooling is not None:
             return {}
         liquid = self.fluid.propellant
         held = self.pressure > (1 - _SUPERHEAT) * self.fluid.vapor_pressure(self.temperature)
