@@ -70,6 +70,8 @@ def estimates_of(
     if draws is None:
         ends = ((posterior.each(end) - x) / errors for end in ("low", "high"))
         intervals = x + errors * stats.truncnorm.ppf(np.array(_TAILS)[:, None], *ends)
+        # A best value at its bound lies in the tail that would be cut off.
+        intervals = np.array([np.minimum(intervals[0], x), np.maximum(intervals[1], x)])
     else:
         errors, intervals = draws.std(axis=0), np.quantile(draws, _TAILS, axis=0)
     rows = zip(posterior.unknowns, x, errors, intervals.T, strict=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lrejax.campaign.alike import made_alike, usually_driven
 from lrejax.campaign.attempts import Progress, attempt
 from lrejax.campaign.baseline import Baseline, BaselineSearch
 from lrejax.campaign.condition import condition_of
@@ -27,12 +28,12 @@ _COLD_WORDS = {"cold", "coldflow", "flow", "water", "waterflow", "wet", "dry", "
 _FIRED = 20
 
 
-def _cold_runs(tests: Sequence[CampaignTest]) -> list[Run]:
+def _cold_runs(tests: Sequence[CampaignTest], runs: Mapping[str, Run]) -> list[Run]:
     """Those nearest to the first hot fire, which had most nearly its hardware."""
     first = next((place for place, test in enumerate(tests) if test.kind == "hot_fire"), len(tests))
     cold = [place for place, test in enumerate(tests) if test.kind == "cold_flow" and not _was_to_burn(test)]
     nearest = sorted(sorted(cold, key=lambda place: abs(place - first))[:MOST_COLD])
-    return [seen.run for place in nearest if (seen := tests[place].check)]
+    return [runs[tests[place].name] for place in nearest]
 
 
 def _was_to_burn(test: CampaignTest) -> bool:
@@ -58,11 +59,11 @@ def _condition(diagnosis: Diagnosis) -> Mapping[str, Fitted]:
 
 
 def _diagnosed(
-    tests: Sequence[CampaignTest], baseline: Baseline, progress: Progress
+    tests: Sequence[CampaignTest], runs: Mapping[str, Run], baseline: Baseline, progress: Progress
 ) -> Iterator[CampaignTest]:
     for test in tests:
         if test.check and _was_to_burn(test):
-            run = test.check.run
+            run = runs[test.name]
             diagnosis = baseline.diagnose(run, progress)
             error = None if diagnosis else f"It could not be diagnosed. {baseline.diagnoses[run.name][1]}"
             test = replace(test, diagnosis=diagnosis, error=error, good=run in baseline.good)
@@ -84,16 +85,24 @@ def with_engine(
     tests = [
         attempt(functools.partial(with_inferred, test, flowed, review))[0] or test for test in campaign.tests
     ]
-    checks = (test.check for test in tests if test.check and test.kind == "hot_fire")
-    passed = [seen.run for seen in checks if not seen.anomalies and not seen.run.doubts]
+    modelled = (
+        test
+        for test in tests
+        if test.kind == "hot_fire"
+        or (test.kind == "cold_flow" and (test.name not in stand_ins or _was_to_burn(test)))
+    )
+    runs, notes = made_alike(flowed, {test.name: test.check for test in modelled if test.check})
+    hot = {test.name: test.check for test in tests if test.check and test.kind == "hot_fire"}
+    passed = [runs[name] for name, seen in hot.items() if not seen.anomalies and not seen.run.doubts]
     kinds = [test.kind for test in tests if test.kind in ("cold_flow", "hot_fire")]
-    cold = _cold_runs([test for test in tests if test.name not in stand_ins])
+    cold = _cold_runs([test for test in tests if test.name not in stand_ins], runs)
+    passed, cold = (usually_driven(flowed, [runs[name] for name in hot], some) for some in (passed, cold))
     search = BaselineSearch(engine, flowed, cold, kinds[:1] == ["cold_flow"], progress)
     baseline = search.baseline(passed)
     return replace(
         campaign,
-        tests=tuple(_diagnosed(tests, baseline, progress)),
+        tests=tuple(_diagnosed(tests, runs, baseline, progress)),
         engine=baseline.engine,
         calibration=baseline.calibration,
-        notes=(*campaign.notes, *search.notes, *baseline.notes),
+        notes=(*campaign.notes, *notes, *search.notes, *baseline.notes),
     )

@@ -115,5 +115,7 @@ def _require_alike(good: Observation, other: Observation) -> None:
         raise InputError(
             f"This good firing has no usable {', '.join(lacking)}. Leave out it, or the channel."
         )
-    if good.inputs.keys() != other.inputs.keys():
-        raise InputError("A good firing needs the same inputs as the log under diagnosis.")
+    if unshared := ", ".join(sorted(good.inputs.keys() ^ other.inputs.keys())):
+        raise InputError(
+            f"A good firing needs the same inputs as the log under diagnosis. One lacks {unshared}."
+        )

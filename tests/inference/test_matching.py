@@ -1,9 +1,12 @@
 """Channels as a stand names them, on an engine with an electric pump and a gaseous fuel."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import lrejax
+from lrejax.campaign.alike import made_alike, usually_driven
 from lrejax.inference.logged_tanks import with_logged_tanks
 from lrejax.inference.matching import pair_channels
 from lrejax.telemetry.roles import guess_role
@@ -86,3 +89,20 @@ def test_a_boiling_tank_follows_its_logged_pressure_on_a_cold_day():
     # Nitrous oxide boils at 0 °C under 31.2 bar, and the file has it at 15 °C.
     point = lrejax.steady(plain.set({"ox_tank.pressure": "31.2 bar"}))
     assert point["ox_feed.temperature"] == pytest.approx(273.15, abs=0.5)
+
+
+def test_a_campaigns_logs_are_given_one_burn_and_the_same_inputs(engine):
+    def checked(*titles, burns=((0, 2),)):
+        run = run_of("Chamber [bar]", *titles)
+        return SimpleNamespace(run=run, burns=[SimpleNamespace(span=span) for span in burns])
+
+    tank, thermometer = "LOX tank [bar]", "LOX tank temp [K]"
+    checks = {
+        "dead": checked(thermometer),
+        "first": checked(tank),
+        "restart": checked(tank, thermometer, burns=[(0, 0.2), (1, 2)]),
+    }
+    runs, notes = made_alike(engine, checks)
+    assert list(runs["restart"].channels) == ["Chamber", "LOX tank"] and len(notes) == 2
+    assert runs["restart"]["Chamber"].time.tolist() == [1, 2]
+    assert usually_driven(engine, [*runs.values()], [*runs.values()]) == [runs["first"], runs["restart"]]
