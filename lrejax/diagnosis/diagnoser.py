@@ -40,6 +40,7 @@ class Diagnoser:
     ) -> None:
         runs = [good] if isinstance(good, Run) else list(good)
         self.engine, self._references = engine, References(engine, runs, inputs or {}, match or {})
+        self._by_design = {engine.design: self._references}
         rings = is_ringing_bench(engine)
         self._by_waves = WaveDiagnoser(engine, runs, inputs or {}, match or {}) if rings else None
 
@@ -47,14 +48,16 @@ class Diagnoser:
         if self._by_waves is not None:
             return self._by_waves.diagnose(run, exclude)
         given = self._references
-        if (engine := with_logged_tanks(given.engine, run, given.inputs, given.match)) is not given.engine:
-            self._references = References(engine, given.good, given.inputs, given.match)
+        engine = with_logged_tanks(self.engine, run, given.inputs, given.match)
+        references = self._by_design.setdefault(
+            engine.design, References(engine, given.good, given.inputs, given.match)
+        )
         # Its matrices are small. BLAS's threads wait for each other, ten times as long on a busy machine.
         with threadpool_limits(1, "blas"):
-            diagnosis = _diagnose(run, self._references, exclude)
+            diagnosis = _diagnose(run, references, exclude)
             if _could_be_offsets(diagnosis):
-                diagnosis = _as_gauge(diagnosis.run, self._references, exclude) or diagnosis
-        if self._references.good and not self._references.besides(run):
+                diagnosis = _as_gauge(diagnosis.run, references, exclude) or diagnosis
+        if references.good and not references.besides(run):
             return _noted(
                 diagnosis, "It is its own only good firing, so it is held to the engine's file alone."
             )
