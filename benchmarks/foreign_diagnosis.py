@@ -215,6 +215,7 @@ def main():
     parser.add_argument("--logs", type=Path, help="a folder in which to keep the logs")
     parser.add_argument("--verbose", action="store_true", help="print a row for each miss")
     arguments = parser.parse_args()
+    lrejax.keep_compilations()
     stand, cases = STANDS[arguments.engine], []
     counts = dict.fromkeys(KINDS, arguments.faulty // 3) | {
         "good": arguments.good,

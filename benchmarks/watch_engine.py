@@ -91,6 +91,7 @@ def main():
     parser.add_argument("engine", nargs="?", choices=CASES, default="pressure_fed")
     parser.add_argument("--count", type=int, default=20)
     arguments = parser.parse_args()
+    lrejax.keep_compilations()
     engine, count, names = lrejax.load_engine(arguments.engine), arguments.count, CASES[arguments.engine][1]
     detector = lrejax.fit([firing(engine, seed)[0] for seed in range(LEARNT)])
     faults = [None] * count + [names[index % len(names)] for index in range(count)]

@@ -28,6 +28,7 @@ from lrejax.inference.discrepancy import (
 from lrejax.inference.observation import Observation
 from lrejax.inference.settings import ERROR
 
+THERMAL = (".conductance", ".heat_transfer_factor")
 Curve = tuple[np.ndarray, np.ndarray]
 
 
@@ -106,12 +107,12 @@ class Baseline:
 
     @functools.cached_property
     def by_share(self) -> dict[str, np.ndarray]:
-        """What each area, head and efficiency does, for a change by its whole value."""
+        """What each area, head, efficiency and conductance does, for a change by its whole value."""
         engine, nuisance = self.simulator.engine, self.nuisance
         return {
             path: slope * abs(engine[path]) / deviation
             for path, slope, deviation in zip(nuisance.paths, self.slopes, nuisance.deviations, strict=False)
-            if path.endswith(("area", "head", "efficiency"))
+            if path.endswith(("area", "head", "efficiency", *THERMAL))
         }
 
     @functools.cached_property

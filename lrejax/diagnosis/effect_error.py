@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from lrejax.components import Chamber
-from lrejax.diagnosis.baseline import Baseline
+from lrejax.diagnosis.baseline import THERMAL, Baseline
 from lrejax.diagnosis.refitting import Explanation, usual
 from lrejax.diagnosis.settings import EFFECT
 from lrejax.inference.covariance import by_channel, combined, inner
@@ -26,12 +26,17 @@ def _draws(baseline: Baseline) -> list[np.ndarray]:
     return [baseline.nuisance.feasible(baseline.point + step) for step in steps]
 
 
-def _couplings(baseline: Baseline) -> np.ndarray:
-    """What each parameter does if it follows the operating point, as a real engine's do."""
+def _couplings(baseline: Baseline, change: np.ndarray) -> np.ndarray:
+    """What each parameter does if it follows a `change` of the operating point, as a real engine's do."""
     parts, patterns = baseline.simulator.engine.design.network.parts, [baseline.slopes[:0]]
+    since = baseline.bins.centres[:, None] - baseline.bins.centres
+    soaking = (since >= 0) * np.exp(-np.abs(since) / EFFECT.soak) * baseline.bins.widths / EFFECT.soak
     for path, slope in baseline.by_share.items():
+        if path.endswith(THERMAL):
+            patterns.append(EFFECT.thermal * np.array([change, soaking @ change])[:, None] * slope)
+            continue
         is_mapped = not path.endswith("area") and not parts[path.partition(".")[0]].is_a(Chamber)
-        patterns.append((EFFECT.mapped if is_mapped else EFFECT.coupled) * slope[None])
+        patterns.append((EFFECT.mapped if is_mapped else EFFECT.coupled) * change * slope[None])
     return baseline.foreignness * np.concatenate(patterns)
 
 
@@ -53,7 +58,7 @@ def with_errors(baseline: Baseline, explanations: Sequence[Explanation]) -> list
     ]
     if not any(faults):
         return list(explanations)
-    bins, points, couplings = baseline.bins, _draws(baseline), _couplings(baseline)
+    bins, points = baseline.bins, _draws(baseline)
     trials = [baseline.nuisance.trial(point, some) for some in [(), *faults] for point in points]
     readings = bins.average(bins.times, baseline.simulator(bins.times, trials))
     sound, *faulty = np.split(readings, len(faults) + 1)
@@ -68,7 +73,7 @@ def with_errors(baseline: Baseline, explanations: Sequence[Explanation]) -> list
                 spread * (effects - mean) / np.sqrt(len(effects) - 1),
                 by_channel(spread * EFFECT.own * (mean + signs * usual(mean))),
                 by_channel(_missed(baseline) * mean),
-                usual(mean) * couplings,
+                _couplings(baseline, usual(mean)),
             )
             explanation = replace(explanation, errors=np.concatenate(errors))
         found.append(explanation)

@@ -59,6 +59,12 @@ def _running(time: np.ndarray, lead: np.ndarray) -> tuple[float, float]:
     )
 
 
+def _repeats(values: np.ndarray) -> int:
+    """How many rows repeat each reading, of a sensor that updates more slowly than the log."""
+    gaps = np.diff(np.flatnonzero(np.diff(values)))
+    return int(np.quantile(gaps, 0.1)) if gaps.size >= FEWEST_SAMPLES else 1
+
+
 def _signal(
     engine: Engine, path: str, channel: Channel, recorded: np.ndarray, burn: tuple[float, float]
 ) -> tuple[Signal | None, list[Hypothesis]]:
@@ -73,9 +79,11 @@ def _signal(
         (values <= sensor.low + margin) | (values >= sensor.high - margin) | np.isin(time, cleaned.clipped)
     )
     values = values / sensor.scale
-    noise = noise_of(values, running & ~limited)
+    repeats = _repeats(values)
+    noise = noise_of(values[::repeats], (running & ~limited)[::repeats])
     lone, spikes = spikes_of(sensor.name, time, values, noise, running)
-    noise = at_least_stated(noise, sensor)
+    # Repeated readings do not average out.
+    noise = at_least_stated(noise, sensor) * np.sqrt(repeats)
     # The model's points cannot follow a leap between two of them, so it counts as clipped.
     reach = max(1, int(running.sum()) // POINTS)
     limited[~lone] |= ndimage.morphological_gradient(values[~lone], 2 * reach + 1) > _LEAP

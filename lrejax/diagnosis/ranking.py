@@ -1,6 +1,6 @@
 """Weighed explanations as hypotheses, with the faults that the log cannot tell apart in groups."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -85,7 +85,7 @@ def rank(search: Search) -> tuple[Hypothesis, ...]:
             if pair[0] is leader or _alike(search, leader, pair[0], most / (pair[1] or 1e-300))
         ]
         waiting = [pair for pair in waiting if pair not in group]
-        parts = {candidate.name.partition(".")[0] for fit, _ in group for candidate in fit.candidates}
+        parts = _parts(fit for fit, _ in group)
         doubt = ANSWER.series_size_error if len(parts) > len(leader.candidates) else ANSWER.real_size_error
         doubt *= foreignness
         first, *others = (_hypothesis(fit, probability, origin, doubt) for fit, probability in group)
@@ -114,12 +114,22 @@ def by_misfit(hypotheses: Sequence[Hypothesis], odds: np.ndarray) -> tuple[Hypot
     return replace(first, probability=chance, look_alikes=tuple(alike)), rest
 
 
+def _parts(fits: Iterable[Fit]) -> set[str]:
+    """The components and sensors that they blame."""
+    return {candidate.name.rpartition(".")[0] for fit in fits for candidate in fit.candidates}
+
+
 def _alike(search: Search, one: Fit, other: Fit, odds: float) -> bool:
-    if odds > np.interp(search.baseline.foreignness, (0, 1), ANSWER.group_odds):
+    """What little tells two faults of one real part apart may be the model's error in that part."""
+    foreignness, (longest, least) = search.baseline.foreignness, ANSWER.nearly_equal
+    is_one_part = len(_parts([one, other])) == 1 and any(x.fault.kind == "hardware" for x in one.candidates)
+    if odds < np.interp(foreignness, (0, 1), ANSWER.group_odds):
+        least = ANSWER.alike
+    elif not is_one_part or odds > longest**foreignness:
         return False
     effects = np.stack([one.effect, other.effect])
     products = inner(effects, search.baseline.covariance.solve(effects))
-    return bool(products[0, 1] > ANSWER.alike * np.sqrt(abs(products[0, 0] * products[1, 1])))
+    return bool(products[0, 1] > least * np.sqrt(abs(products[0, 0] * products[1, 1])))
 
 
 def _is_spike_at(glitch: Hypothesis, onset: float) -> bool:

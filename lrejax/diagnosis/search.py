@@ -1,6 +1,5 @@
 """From a baseline to weighed explanations: single faults, then pairs if something is left over."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,8 +22,9 @@ from lrejax.diagnosis.refitting import (
 )
 from lrejax.diagnosis.screening import Proposal, screen
 from lrejax.diagnosis.settings import FAULT, SEARCH, SOUND
-from lrejax.diagnosis.signatures import Library, courses_of, is_whole
+from lrejax.diagnosis.signatures import Library, courses_of, is_whole, log_priors
 from lrejax.diagnosis.simulator import SUDDEN, Candidate
+from lrejax.diagnosis.unlisted import weigh_unlisted
 from lrejax.inference.forward import ALWAYS
 
 
@@ -216,10 +216,7 @@ def _coincide(found: Search) -> bool:
 
 def search(baseline: Baseline, library: Library) -> Search:
     library = {name: fault for name, fault in library.items() if not is_whole(fault)}
-    kinds = Counter(fault.kind for fault in library.values())
-    priors = {
-        name: float(np.log(FAULT.odds[fault.kind] / kinds[fault.kind])) for name, fault in library.items()
-    }
+    priors = log_priors(library)
     proposals = screen(baseline, library, baseline.tightened().covariance, baseline.residual())
     followed = _late_commands(baseline, library) if _mistimed(baseline, proposals) else []
     if max(proposal.gain + priors[proposal.candidate.name] for proposal in proposals) > SEARCH.hopeless:
@@ -268,9 +265,7 @@ def _identified(found: Search, library: Library, priors: dict[str, float]) -> Se
     pooled = [fit for fit in found.odds if development.is_rival(fit)]
     odds = dict(zip(fits, (logsumexp([found.odds[fit] for fit in pooled]) + shares).tolist(), strict=True))
     found = replace(found, odds=odds | {fit: x for fit, x in found.odds.items() if fit not in pooled})
-    if len(found.best.candidates) != 1:
-        return found
-    unlisted, pair = Development(baseline, found.best).alternatives(library)
+    unlisted, pair = weigh_unlisted(Development(baseline, found.best), library)
     found = replace(found, unlisted=unlisted)
     if pair and not found.is_explained:
         (proposal,) = found.best.explanation.proposals

@@ -97,6 +97,8 @@ class EffectError(NamedTuple):
     # For each share by which a fault moves the readings, a real engine's areas and efficiencies move by this.
     coupled: float = 0.015
     mapped: float = 0.07  # Those of its machines and nozzles, which follow maps, move by this.
+    thermal: float = 0.6  # Heat transfer, whose laws are least known, moves by this.
+    soak: float = 1.0  # Seconds in which a wall may follow.
     # The error has heavy tails: it is one of these multiples of all that, with these chances.
     scales: tuple[float, ...] = (0.6, 1.2, 2.4)
     chances: tuple[float, ...] = (0.4, 0.5, 0.1)
@@ -183,6 +185,8 @@ class Answering(NamedTuple):
 
     alike: float = 0.7  # Faults are a group if their effects have this cosine.
     group_odds: tuple[int, int] = (50, 100)  # The longest odds within a group, and those on a real engine.
+    # There, faults of one part are a group at up to these odds if their effects have this cosine.
+    nearly_equal: tuple[float, float] = (1e8, 0.9)
     rough_odds: int = 20  # Those among faults that are compared by their misfit alone.
     # The model shifts a size by the first share of it, and by the second times its square.
     size_error: tuple[float, float] = (0.015, 0.15)
@@ -202,25 +206,13 @@ class Answering(NamedTuple):
 class Ringing(NamedTuple):
     """The diagnosis of a ringing bench. docs/spacecraft-feed.md has its equations."""
 
-    block: int = 16  # Samples in a tile.
-    band: int = 4  # Cosine coefficients in a tile.
-    freedom: float = 3.0  # Of Student's t, in a tile.
-    onward: float = 0.15  # The share of a tile's power that a slightly wrong model puts in the next block.
-    across: float = 0.3  # And in the other bands.
-    repeats: tuple[float, ...] = (0.1, 1.0, 10.0)  # The values of f: three good logs hardly fix their spread.
-    effect_errors: tuple[float, ...] = (0.05, 0.3, 1.0)  # The values of κ, in each band.
-    unknown_shares: np.ndarray = np.geomspace(0.003, 3, 7)  # Of the waves, for a departure of any shape.
     model_error: float = 0.3  # The share of its waves by which the model is off, with no good log.
     # The model loses the phase of ringing, so a tile's weight falls by e in so many of its periods.
     coherence: float = 2.0
-    redundancy: float = 5.0  # Neighbouring tiles and channels repeat one error, so this many count as one.
     misalignment: float = 0.4  # Samples by which a clock that had to be lined up is off.
-    # The prior odds against a sound bench.
-    odds: Mapping[str, float] = {"hardware": 0.06, "sensor": 0.03, "unknown": 0.01}
     sizes: int = 49  # Of each fault.
     stride: int = 4  # One size in so many is tried first.
     refined: int = 6  # So many faults then get the sizes between.
-    alike: float = 20.0  # Faults within these odds of the best are its look-alikes.
 
 
 RINGING = Ringing()

@@ -1,12 +1,13 @@
 """The model linearised: what each nuisance parameter and each fault of the library does to every reading."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lrejax.diagnosis.nuisance import Nuisance
-from lrejax.diagnosis.settings import SEARCH
+from lrejax.diagnosis.settings import FAULT, SEARCH
 from lrejax.diagnosis.simulator import SUDDEN, Candidate, Simulator, Trial
 from lrejax.engine.fault_library import SENSOR_MODES, NamedFault, fault_library
 from lrejax.errors import InputError, SolveError, unknown_name
@@ -34,6 +35,12 @@ def searched_faults(simulator: Simulator, excluded: Collection[str] = ()) -> dic
     if not (kept := {name: fault for name, fault in library.items() if name not in excluded}):
         raise InputError("Every fault is excluded.")
     return kept
+
+
+def log_priors(library: Library) -> dict[str, float]:
+    """Each fault's log odds against a sound engine. Those of one kind share theirs evenly."""
+    kinds = Counter(fault.kind for fault in library.values())
+    return {name: float(np.log(FAULT.odds[x.kind] / kinds[x.kind])) for name, x in library.items()}
 
 
 def is_whole(fault: NamedFault) -> bool:

@@ -104,6 +104,21 @@ class ModelError(NamedTuple):
     )  # They do so from so many seconds before it to so many after.
 
 
+class Tiles(NamedTuple):
+    """The likelihood of a ringing bench's waves. docs/spacecraft-feed.md has its equations."""
+
+    block: int = 16  # Samples in a tile.
+    band: int = 4  # Cosine coefficients in a tile.
+    freedom: float = 3.0  # Of Student's t, in a tile.
+    onward: float = 0.15  # The share of a tile's power that a slightly wrong model puts in the next block.
+    across: float = 0.3  # And in the other bands.
+    repeats: tuple[float, ...] = (0.1, 1.0, 10.0)  # The values of f: three good logs hardly fix their spread.
+    effect_errors: tuple[float, ...] = (0.05, 0.3, 1.0)  # The values of κ, in each band.
+    unknown_shares: np.ndarray = np.geomspace(0.003, 3, 7)  # Of the waves, for a departure of any shape.
+    redundancy: float = 5.0  # Neighbouring tiles and channels repeat one error, so this many count as one.
+
+
+TILES = Tiles()
 CLEANING = Cleaning()
 TIMING = Timing()
 ERROR = ModelError()

@@ -123,6 +123,9 @@ MESSES = {
     "a slower channel": lambda run: changed(
         run, "thrust", lambda t, x: np.where(np.arange(x.size) % 5 == 4, np.nan, x)
     ),
+    "a channel that repeats its readings": lambda run: changed(
+        run, "thrust", lambda t, x: x[::10].repeat(10)[: x.size]
+    ),
     "a loose load cell": lambda run: changed(
         run, "thrust", lambda t, x: np.random.default_rng(0).normal(size=x.size)
     ),

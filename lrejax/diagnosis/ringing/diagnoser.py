@@ -10,7 +10,6 @@ import numpy as np
 from lrejax.diagnosis.result import Diagnosis, Overlay
 from lrejax.diagnosis.ringing.effects import Effects
 from lrejax.diagnosis.ringing.ranking import Ranking
-from lrejax.diagnosis.ringing.tiles import Evidence, blurred_power
 from lrejax.diagnosis.settings import RINGING
 from lrejax.diagnosis.signatures import searched_faults
 from lrejax.diagnosis.simulator import Simulator, Trial
@@ -21,7 +20,8 @@ from lrejax.inference.cases import EVERYTHING, Case, make_case
 from lrejax.inference.forward import POINTS
 from lrejax.inference.matching import sensor_on
 from lrejax.inference.ringing import pulsed, ringing_time
-from lrejax.inference.settings import ERROR
+from lrejax.inference.settings import ERROR, TILES
+from lrejax.inference.tiles import Evidence, blurred_power
 from lrejax.telemetry.run import Channel, Run
 
 _NO_GOOD = "With no good log to compare with, it is held to the model alone, which hides small faults."
@@ -77,7 +77,7 @@ def _expected(pulse: _Pulse, good: Sequence[_Pulse]) -> tuple[np.ndarray, np.nda
 
 def _weights(engine: Engine, times: np.ndarray) -> np.ndarray:
     """Of each block. They fall with the time since a schedule last moved."""
-    blocks = times[: times.size // RINGING.block * RINGING.block].reshape(-1, RINGING.block)
+    blocks = times[: times.size // TILES.block * TILES.block].reshape(-1, TILES.block)
     moves = np.concatenate([[0.0], *(t[:-1][np.diff(x) != 0] for t, x in engine.schedules.values())])
     last = np.max(np.where(moves <= blocks[:, -1:], moves, 0.0), axis=1)
     return np.exp(-np.maximum(blocks.mean(axis=1) - last, 0) / (RINGING.coherence * ringing_time(engine)))
@@ -102,7 +102,7 @@ class WaveDiagnoser:
     def _simulated(self, paths: tuple[str, ...], step: float) -> tuple[Effects, np.ndarray]:
         """The effects, and the power in each tile of the scatter that the file states."""
         times = np.arange(0, self.engine.design.times[-1] + step / 2, step)[:POINTS]
-        if times.size < 2 * RINGING.block:
+        if times.size < 2 * TILES.block:
             raise InputError(f"The log has too few samples in the time that {self.engine.name} runs.")
         sensors = tuple(sensor_on(self.engine, path) for path in paths)
         effects = Effects(Simulator(self.engine, sensors, "rest", {}), times)
@@ -131,7 +131,7 @@ class WaveDiagnoser:
 
         places, time = [ranking.best] if ranking.best else [], effects.times + origin
         faulty = expected + effects.of(places).sum(axis=0)
-        blocks = (np.arange(time.size) // RINGING.block).clip(max=spread.shape[1] - 1)
+        blocks = (np.arange(time.size) // TILES.block).clip(max=spread.shape[1] - 1)
         departure /= np.sqrt(noise[:, None] ** 2 + spread.mean(axis=-1)[:, blocks])
         rows = list(zip(paths, expected, faulty, departure, strict=True))
         return WaveDiagnosis(

@@ -1,17 +1,17 @@
 """From the evidence for each fault at each size to hypotheses."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from lrejax.diagnosis.ringing.effects import Effects, Place
-from lrejax.diagnosis.ringing.tiles import Evidence
-from lrejax.diagnosis.settings import RINGING
+from lrejax.diagnosis.settings import ANSWER, FAULT, RINGING
+from lrejax.diagnosis.signatures import log_priors
+from lrejax.inference.tiles import Evidence
 from lrejax.telemetry.hypothesis import NONE, UNKNOWN, Hypothesis
 
-_LEAST_SHOWN, _IMPOSSIBLE = 1e-3, -1e12
+_IMPOSSIBLE = -1e12
 
 
 class Ranking:
@@ -20,7 +20,7 @@ class Ranking:
     def __init__(self, evidence: Evidence, effects: Effects, names: list[str]) -> None:
         self._evidence, self._effects = evidence, effects
         self._tried: dict[str, dict[int, float]] = {name: {} for name in names}
-        unknown = evidence.of_unknown(effects.sound - effects.sound[:, :1]) + np.log(RINGING.odds["unknown"])
+        unknown = evidence.of_unknown(effects.sound - effects.sound[:, :1]) + np.log(FAULT.unknown_odds)
         self._odds = {NONE: evidence.of_sound(), UNKNOWN: unknown}
         self._weigh(effects.coarse(names))
         if self._order[0] != NONE:
@@ -36,11 +36,8 @@ class Ranking:
             places, self._evidence.of_effects(self._effects.of(places)), strict=True
         ):
             self._tried[name][index] = max(value, _IMPOSSIBLE)
-        kinds = {name: self._effects.library[name].kind for name in self._tried}
-        counts = Counter(kinds.values())
-        for name, kind in kinds.items():
-            prior = RINGING.odds[kind] / counts[kind] / RINGING.sizes
-            self._odds[name] = logsumexp(self._profile(name)) + np.log(prior)
+        for name, prior in log_priors({name: self._effects.library[name] for name in self._tried}).items():
+            self._odds[name] = logsumexp(self._profile(name)) + prior - np.log(RINGING.sizes)
 
     def _profile(self, name: str) -> np.ndarray:
         """The log-likelihood at every size, from those that were tried."""
@@ -68,9 +65,9 @@ class Ranking:
         chances = softmax([self._odds[name] for name in self._order]).tolist()
         best, *others = map(self._hypothesis, self._order, chances)
         faults = [x for x in others if self.best and x.fault in self._tried]
-        alike = [x for x in faults if RINGING.alike * x.probability > best.probability]
+        alike = [x for x in faults if ANSWER.rough_odds * x.probability > best.probability]
         chance = best.probability + sum(x.probability for x in alike)
         best = replace(
             best, probability=chance, look_alikes=tuple(replace(x, probability=chance) for x in alike)
         )
-        return best, *(x for x in others if x not in alike and x.probability > _LEAST_SHOWN)
+        return best, *(x for x in others if x not in alike and x.probability > ANSWER.least_shown)

@@ -10,20 +10,20 @@ import numpy as np
 from scipy import fft, ndimage
 from scipy.special import logsumexp
 
-from lrejax.diagnosis.settings import RINGING
+from lrejax.inference.settings import TILES
 
 
 def power(signals: np.ndarray) -> np.ndarray:
     """Each tile's mean square: from (..., samples) to (..., blocks, bands). A short last one is dropped."""
-    whole = signals[..., : signals.shape[-1] // RINGING.block * RINGING.block]
-    spectra = fft.dct(whole.reshape(*whole.shape[:-1], -1, RINGING.block), norm="ortho")
-    return np.mean(spectra.reshape(*spectra.shape[:-1], -1, RINGING.band) ** 2, axis=-1)
+    whole = signals[..., : signals.shape[-1] // TILES.block * TILES.block]
+    spectra = fft.dct(whole.reshape(*whole.shape[:-1], -1, TILES.block), norm="ortho")
+    return np.mean(spectra.reshape(*spectra.shape[:-1], -1, TILES.band) ** 2, axis=-1)
 
 
 def blurred_power(signals: np.ndarray) -> np.ndarray:
     """`power`, with some of it passed to the neighbouring tiles."""
-    later = ndimage.correlate1d(power(signals), [RINGING.onward, 1 - RINGING.onward, 0], -2, mode="nearest")
-    return (1 - RINGING.across) * later + RINGING.across * later.mean(axis=-1, keepdims=True)
+    later = ndimage.correlate1d(power(signals), [TILES.onward, 1 - TILES.onward, 0], -2, mode="nearest")
+    return (1 - TILES.across) * later + TILES.across * later.mean(axis=-1, keepdims=True)
 
 
 def _log_mean(terms: list[np.ndarray]) -> np.ndarray:
@@ -40,12 +40,12 @@ class Evidence:
     def __init__(
         self, departure: np.ndarray, noise: np.ndarray, spread: np.ndarray, weights: np.ndarray
     ) -> None:
-        self.weights = np.isfinite(power(departure)) * weights[:, None] / RINGING.redundancy
+        self.weights = np.isfinite(power(departure)) * weights[:, None] / TILES.redundancy
         self._departure = np.nan_to_num(departure)
-        self._floors = [noise[:, None, None] ** 2 + factor * spread for factor in RINGING.repeats]
+        self._floors = [noise[:, None, None] ** 2 + factor * spread for factor in TILES.repeats]
 
     def _by_band(self, powers: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        count, freedom = RINGING.band, RINGING.freedom
+        count, freedom = TILES.band, TILES.freedom
         costs = (freedom + count) * np.log1p(powers / variances * (count / freedom)) + count * np.log(
             variances
         )
@@ -67,10 +67,10 @@ class Evidence:
 
     def of_unknown(self, waves: np.ndarray) -> float:
         """Of a departure of any shape, which is strong where these waves are."""
-        return float(self._summed(self._departure, blurred_power(waves), RINGING.unknown_shares))
+        return float(self._summed(self._departure, blurred_power(waves), TILES.unknown_shares))
 
     def of_effects(self, effects: np.ndarray) -> np.ndarray:
         """One that is NaN, where the model could not be run, is impossible."""
         usable, effects = np.isfinite(effects).all(axis=(1, 2)), np.nan_to_num(effects)
-        found = self._summed(self._departure - effects, blurred_power(effects), RINGING.effect_errors)
+        found = self._summed(self._departure - effects, blurred_power(effects), TILES.effect_errors)
         return np.where(usable, found, -np.inf)
