@@ -96,7 +96,7 @@ def test_each_run_has_its_conditions_beside_the_shared_hardware(engine):
 def test_a_bound_holds_and_is_named(engine, table):
     calibration = lrejax.calibrate(engine, table, bounds={"nozzle.throat_area": (None, "235 mm^2")})
     throat = calibration.estimates[1]
-    assert throat.interval[0] < throat.interval[1] < throat.value == pytest.approx(235e-6)
+    assert throat.interval[0] < throat.interval[1] == throat.value == pytest.approx(235e-6)
     assert "nozzle.throat_area is at its bound." in calibration.notes
 
 
