@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage, stats
+from scipy import ndimage, special
 
 from lrejax.telemetry.hypothesis import Hypothesis
 from lrejax.telemetry.quality.sensor_checks import check_sensor
@@ -50,7 +50,7 @@ def _dropout(name: str, channel: Channel, recorded: np.ndarray) -> Hypothesis | 
     is_habit = spacings.max() <= spacings[1:].min() + stride + 1 and missing.size > 10
     if is_habit or missing.size < _RAREST * chances:
         return None
-    low, size, high = stats.beta.ppf([0.05, 0.5, 0.95], missing.size - 0.5, chances - missing.size + 0.5)
+    low, size, high = special.betaincinv(missing.size - 0.5, chances - missing.size + 0.5, [0.05, 0.5, 0.95])
     return Hypothesis(
         f"{name}.dropout",
         "sensor",

@@ -44,7 +44,7 @@ def _linearised(development: Development, names: list[str]) -> tuple[np.ndarray,
     course = np.clip((bins.centres - fault.onset) / fault.ramp, 0, 1)
     columns = course * bins.average(signatures.times, signatures.faults[rows])
     own = columns[names.index(fault.name)]
-    fitted, linear = (np.linalg.norm(development.grown(x)) for x in (best.explanation.slopes[0], own))
+    fitted, linear = np.linalg.norm([development.grown(x) for x in (best.explanation.slopes[0], own)], axis=1)
     own *= fitted / max(linear, 1e-9)
     return columns, development.residual(best) + fault.size * own
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, optimize
+import scipy
+from scipy import linalg
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Quadratic:
         if np.all((step >= low) & (step <= high)):
             return step
         target = -linalg.solve_triangular(self._root, self.gradient, lower=True)
-        return optimize.lsq_linear(self._root.T, target, (low, high), method="bvls").x.clip(low, high)
+        return scipy.optimize.lsq_linear(self._root.T, target, (low, high), method="bvls").x.clip(low, high)
 
     @property
     def log_evidence(self) -> float:

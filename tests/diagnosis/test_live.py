@@ -40,6 +40,14 @@ def test_a_throttled_firing_raises_no_alarm(options):
     assert watch.has_run
 
 
+def test_a_shutdown_that_comes_a_little_early_raises_no_alarm():
+    def sooner(table):
+        time = table["time [s]"]
+        table["time [s]"] = time - np.interp(time, [3.0, 3.9], [0, 0.06])
+
+    assert EngineWatch(ENGINE).feed(rows(change=sooner)) == []
+
+
 def test_it_alarms_soon_after_a_fault_and_names_it_with_no_look_ahead():
     lines, watch = rows(size=0.1, clock=7.0), EngineWatch(ENGINE)
     alarms = [(place, alarm) for place, line in enumerate(lines[:380]) for alarm in watch.feed([line])]
