@@ -1,8 +1,9 @@
-"""How large jobs and repeated commands scale: python benchmarks/scaling.py {size,cores,start}
+"""How large jobs and repeated commands scale: python benchmarks/scaling.py {size,million,cores,start}
 
-size   A million steady points and 10,240 firings of gas_generator, beside a quarter as many, on all cores.
-cores  Such jobs on two cores and on one. Run it on an idle Linux machine.
-start  `lrejax --help`, and `lrejax steady ssme` with an empty cache and then again.
+size     A million steady points and 10,240 firings of gas_generator, beside a quarter as many, on all cores.
+million  A million firings of pressure_fed: the peak memory on the way, and a member beside a small study's.
+cores    Such jobs on two cores and on one. Run it on an idle Linux machine.
+start    `lrejax --help`, and `lrejax steady ssme` with an empty cache and then again.
 """
 
 import argparse
@@ -15,6 +16,8 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
 
 import lrejax
 
@@ -87,6 +90,24 @@ def size():
         print(f"Peak memory, with compilation: {megabytes:,.0f} MB", flush=True)
 
 
+def million():
+    lrejax.runtime.prepare_for_command()
+    engine = lrejax.load_engine("pressure_fed")
+
+    def mean_thrust(unit, _):
+        return lrejax.simulate(unit, outputs=["thrust"])["thrust"].mean()
+
+    earlier = np.zeros(0)
+    for count in (100, 10**5, 10**6):
+        start = time.process_time()
+        thrusts = lrejax.monte_carlo(engine, mean_thrust, count).results
+        seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        change = np.abs(thrusts[: len(earlier)] / earlier - 1).max(initial=0)
+        print(f"{count:,} firings: {seconds:.0f} s of a core, {peak:,.0f} MB at most", end="; ")
+        print(f"{np.isnan(thrusts).sum()} failed; members moved by {change:.0e}", flush=True)
+        earlier = thrusts
+
+
 def cores():
     jobs = {"steady points": (2**21,), "firings": (4096,)}
     one, two = (in_a_new_process(count, jobs)[0] for count in (1, 2))
@@ -119,5 +140,6 @@ def start():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("study", choices=["size", "cores", "start"])
-    {"size": size, "cores": cores, "start": start}[parser.parse_args().study]()
+    studies = {study.__name__: study for study in (size, million, cores, start)}
+    parser.add_argument("study", choices=studies)
+    studies[parser.parse_args().study]()
