@@ -53,15 +53,19 @@ def trace(function: Callable[..., Sequence[Any]], shapes: Sequence[Shape]) -> "G
 
 @garbage_uncollected()
 def trace_types(function: Callable[..., Any], types: Sequence[Any]) -> "Graph":
+    return graph_of(jaxpr_of(function, types))
+
+
+def jaxpr_of(function: Callable[..., Any], types: Iterable[Any]) -> Any:
     # It is kept for later calls, so it must not name the devices of this one.
     with jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), ())):
-        return graph_of(jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in types)))
+        return jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in types))
 
 
 def graph_of(jaxpr: Any) -> "Graph":
     closed = jaxpr if hasattr(jaxpr, "consts") else core.ClosedJaxpr(jaxpr, ())
     graph = Graph(Type(x.shape, x.dtype) for x in closed.in_avals)
-    return graph.giving(graph.inline(closed, graph.arguments, _CALLS))
+    return graph.giving(graph.inline(closed, graph.arguments))
 
 
 def as_float(value: Any) -> Array:
@@ -142,7 +146,7 @@ class Graph:
             template = _templates[key] = trace_types(function, types)
         return self.include(template, arguments)
 
-    def inline(self, closed: Any, arguments: Iterable[int], opened: dict[str, str]) -> list[int]:
+    def inline(self, closed: Any, arguments: Iterable[int], opened: dict[str, str] = _CALLS) -> list[int]:
         """Includes a jaxpr. The calls that are `opened` name the parameter that holds their own."""
         jaxpr = closed.jaxpr
         numbers = dict(zip(jaxpr.invars, arguments, strict=True))

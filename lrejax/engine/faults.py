@@ -14,6 +14,7 @@ from lrejax.engine.design import Design
 from lrejax.engine.engine import Engine, is_traced
 from lrejax.engine.sensors import SENSOR_QUANTITIES
 from lrejax.errors import InputError
+from lrejax.runtime import in_log_density
 from lrejax.units import to_si
 
 # A step has no derivative with respect to its time, so every onset takes at least this long (s).
@@ -52,7 +53,7 @@ class Fault(eqx.Module):
         ramp: Any = 0.01,
         period: Any = math.inf,
     ) -> None:
-        numbers = jnp if is_traced(factor, offset, onset, ramp, period) else np
+        numbers = jnp if is_traced(factor, offset, onset, ramp, period) or in_log_density() else np
         times = (to_si(time, "s") if isinstance(time, str) else time for time in (onset, ramp, period))
         fields = numbers.broadcast_arrays(*(numbers.asarray(x, float) for x in (factor, offset, *times)))
         self.factor, self.offset, self.onset, self.ramp, self.period = fields
@@ -63,10 +64,15 @@ class Fault(eqx.Module):
             raise InputError(f"The period of the fault on {path} must be over twice its ramp.")
 
     def __repr__(self) -> str:
-        if is_traced(self):
+        if is_traced(self.code):
             return "Fault(traced)"
         if np.ndim(self.code):
-            return f"Fault({np.size(self.code)} stacked)"
+            paths = list(dict.fromkeys(_PATHS.get(int(code), "") for code in np.ravel(self.code)))
+            return (
+                f"Fault({np.size(self.code)} stacked, on {', '.join(paths[:3])}{', ...' * (len(paths) > 3)})"
+            )
+        if is_traced(self):
+            return f"Fault({self.path!r}, traced)"
         usual = {"factor": 1.0, "offset": 0.0, "onset": 0.0, "ramp": 0.01, "period": math.inf}
         given = (f", {key}={x!r}" for key in usual if (x := float(getattr(self, key))) != usual[key])
         return f"Fault({self.path!r}{''.join(given)})"

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import equinox as eqx
 import jax
@@ -18,11 +18,12 @@ from lrejax.engine.faults import Fault
 from lrejax.errors import InputError
 from lrejax.runtime import require_64_bit, settings
 from lrejax.simulation.equations import as_state, driven, refuse_switches, state_scales
-from lrejax.simulation.firing import Integration, checked_faults
+from lrejax.simulation.firing import Integration, checked_faults, for_diffrax
 from lrejax.simulation.inputs import Inputs, is_constant, with_inputs
 from lrejax.simulation.results import Result, chosen_outputs
 from lrejax.simulation.status import Status
 from lrejax.simulation.steady import steady, steady_model
+from lrejax.units import to_si
 
 # Of the solver, within one call of `step`. A gradient sets aside memory for all of them.
 _MOST_STEPS = 2000
@@ -78,7 +79,7 @@ class Dynamics(eqx.Module):
     def outputs(
         self, t: Any, y: Array, inputs: Mapping[str, Any] | None = None, paths: Sequence[str] | None = None
     ) -> dict[str, Array]:
-        """The outputs at these `paths`, or all of them."""
+        """The outputs at these `paths`, or all of them. A failed state gives NaN, with zero derivatives."""
         design = self.engine.design
         network, stored = design.network, chosen_outputs(design, paths)
         values = dict(zip(stored, _outputs(*self._at(t, y, inputs), paths=stored), strict=True))
@@ -107,10 +108,9 @@ class Dynamics(eqx.Module):
         """
         engine, given = with_inputs(self.engine, inputs)
         how = Integration.chosen(engine, given, None, tolerance, max_steps, brief=True)
-        times = jnp.asarray(t, float), as_state(engine.design, y), jnp.asarray(dt, float)
-        state, status = _step[how.solver is None](engine, self.faults, given, *times, how=how)
-        status.raise_if_concrete()
-        return state
+        times = _as_time(t), as_state(engine.design, y), _as_time(dt)
+        state, status = _step[how.solver is None](engine, self.faults, given.traced(engine), *times, how=how)
+        return self.guess if status.rejects_draw() else state
 
     def linearize(
         self, t: Any, y: Array, inputs: Mapping[str, Any] | None = None, outputs: Sequence[str] | None = None
@@ -125,14 +125,15 @@ class Dynamics(eqx.Module):
 
         def both(y: Array, u: Array) -> tuple[Array, Array]:
             moved = inputs | dict(zip(held, u, strict=True))
-            return self.vector_field(t, y, moved), jnp.array([*self.outputs(t, y, moved, outputs).values()])
+            read = self.outputs(t, y, moved, outputs)
+            return self.vector_field(t, y, moved), jnp.array([read[path] for path in outputs or read])
 
         point = as_state(engine.design, y), jnp.array([engine[path] for path in held], float)
         (a, b), (c, d) = jax.jacfwd(both, (0, 1))(*point)
         return a, b, c, d
 
     def _at(self, t: Any, y: Array, inputs: Mapping[str, Any] | None) -> tuple[Any, ...]:
-        t, y = jnp.asarray(t, float), as_state(self.engine.design, y)
+        t, y = _as_time(t), as_state(self.engine.design, y)
         engine, given = with_inputs(self.engine, inputs)
         parameters = engine.parameters | given.fed_back(t, y)
         return dataclasses.replace(engine, parameters=parameters), self.faults, given._replace(laws={}), t, y
@@ -144,6 +145,12 @@ def dynamics(engine: Engine, *, faults: Sequence[Fault] | Fault = ()) -> Dynamic
     if engine.design.mounts:
         raise InputError(f"{engine.name} is a vehicle, which `simulate` flies. Use the file of its engine.")
     return Dynamics(engine, checked_faults(faults, engine))
+
+
+def _as_time(time: Any) -> Array:
+    if np.ndim(time):
+        raise InputError("A time is one number of seconds. For several, use jax.vmap or lax.scan.")
+    return jnp.asarray(to_si(time, "s") if isinstance(time, str) else time, float)
 
 
 @jit_per_design
@@ -164,8 +171,8 @@ def _rates(engine: Engine, faults: tuple[Fault, ...], inputs: Inputs, t: Array, 
 
 def _read(engine: Engine, faults: tuple[Fault, ...], inputs: Inputs, t: Array, y: Array, paths: tuple) -> Any:
     problem = driven(engine, faults, inputs)
-    y = y * problem.model.scales
-    return problem.model.reader(paths, True)[0](1.0, y, *problem.arguments(t, y))
+    y, trusted = y * problem.model.scales, jnp.isfinite(y).all()
+    return problem.model.reader(paths, True)[0](trusted, y, *problem.arguments(t, y))
 
 
 _outputs = jit_per_design(_read, static_argnames="paths")
@@ -197,17 +204,19 @@ def _residual(engine: Engine, y: Array) -> Array:
     return _balances(engine.design)(y, *parameters, *jax.tree.leaves(engine.arrays))[0]
 
 
+class _Step(NamedTuple):
+    state: Array
+    status: Status
+
+
 def _advance(
     engine: Engine, faults: tuple[Fault, ...], inputs: Inputs, t: Array, y: Array, dt: Array, how: Integration
-) -> tuple[Array, Status]:
+) -> _Step:
     problem = driven(engine, faults, inputs)
     y = y * problem.model.scales
     refusal = problem.misuse(jnp.stack([t, t + dt]), y)
     states, status, _ = how.follow(problem, t, y, (t + dt)[None], refusal)
-    return jnp.where(status.ok, states[:, 0] / problem.model.scales, np.nan), status
+    return _Step(jnp.where(status.ok, states[:, 0] / problem.model.scales, np.nan), status)
 
 
-_step = {
-    True: jit_per_design(_advance, static_argnames="how"),
-    False: jit_per_design(_advance, eqx.filter_jit),
-}
+_step = {True: jit_per_design(_advance, static_argnames="how"), False: for_diffrax(_advance)}

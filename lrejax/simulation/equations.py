@@ -20,7 +20,7 @@ from lrejax.errors import InputError
 from lrejax.simulation.forcing import Drive, Layout, arguments_at, forcing
 from lrejax.simulation.inputs import Inputs
 from lrejax.simulation.results import or_design, or_nan
-from lrejax.simulation.status import causes_of, first_cause
+from lrejax.simulation.status import causes_of, first_failed
 from lrejax.simulation.steady import steady_model
 from lrejax.solvers import stepping
 from lrejax.solvers.integration import Ending
@@ -134,7 +134,7 @@ class FiringModel:
             stepping.STALLED: self.causes.first_stalled,
             stepping.EXHAUSTED: self.causes.first_exhausted,
         }
-        return first_cause(*((ending.outcome == outcome, x + ending.place) for outcome, x in first.items()))
+        return first_failed((ending.outcome != outcome, x + ending.place) for outcome, x in first.items())
 
 
 firing_model = per_design(FiringModel)
@@ -193,15 +193,16 @@ class Driven(NamedTuple):
             corners.append(drive.faults.onset + drive.faults.ramp + 1e-3)
         (bounds,) = model.bounds(*arguments_at(drive, jnp.clip(jnp.concatenate(corners), max=times[-1])))
         known = [*model.layout.paths, *sensor_paths(model.design)]
-        unknown = jnp.any(jnp.array([fault.index_in(known) < 0 for fault in self.faults]))
+        named = jnp.all(jnp.array([fault.index_in(known) >= 0 for fault in self.faults]))
         rising = jnp.all(jnp.diff(times) >= 0) & jnp.all(jnp.diff(drive.times) > 0)
-        bound, (lost,) = bounds.max().astype(int), model.first_lost(state)
-        return first_cause(
-            (unknown, causes.unknown_fault),
-            (~rising, causes.bad_times),
-            (bound > 0, bound),
-            (lost < len(state), causes.first_stalled + lost.astype(int)),
-        )
+        bound, (lost,) = bounds.max(), model.first_lost(lax.stop_gradient(state))
+        checks = [
+            (named, causes.unknown_fault),
+            (rising & jnp.isfinite(times[-1] - times[0]), causes.bad_times),
+            (bound == 0, bound),
+            (lost == len(state), causes.first_stalled + lost),
+        ]
+        return first_failed(checks)
 
 
 def driven(engine: Engine, faults: Sequence[Fault], inputs: Inputs, *, scheduled: bool = True) -> Driven:

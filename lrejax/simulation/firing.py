@@ -1,10 +1,12 @@
 """A firing in time: start, mainstage and shutdown, with faults and measured inputs."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import diffrax
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -20,7 +22,7 @@ from lrejax.simulation.equations import Driven, as_state, driven, refuse_switche
 from lrejax.simulation.forcing import forcing
 from lrejax.simulation.inputs import Inputs, with_inputs
 from lrejax.simulation.results import Firing, chosen_outputs
-from lrejax.simulation.status import Outcome, Status
+from lrejax.simulation.status import Status
 from lrejax.solvers.diffrax_loop import integrate_with
 from lrejax.solvers.integration import Ending, integrate
 from lrejax.solvers.rodas import Rodas4
@@ -113,7 +115,7 @@ class Integration(NamedTuple):
                 longest_step=jnp.maximum((times[-1] - start) / fewest, 0.01),
             )
             states = states if kept is None else states[np.array(kept)]
-        cause = jnp.where(refused, refusal, model.cause_of(ending))
+        cause = jnp.where(refused, refusal, model.cause_of(ending)).astype(int)
         return states, Status(cause, jnp.where(refused, np.nan, ending.time), causes), ending
 
 
@@ -139,16 +141,36 @@ def _fire(
     reader, needed = model.reader(read, whole)
     refusal = jnp.where(misuse > 0, misuse, unsteady)
     states, status, ending = how.follow(problem, first_time, state, times, refusal, None if whole else needed)
-    trusted = (jnp.take(model.causes.outcomes, status.cause) <= Outcome.REDLINE) & (times <= ending.time)
+    trusted = ~status.failed & (times <= ending.time)
+    if inputs.laws:  # At a state that was never reached, a law would have no finite derivative.
+        states = jnp.where(trusted, states, model.design_state[:, None])
     values = reader(trusted.astype(float), states, *problem.arguments(times, states))
     kept = jnp.where(trusted, states, np.nan).T if paths is None else None
     outputs = dict(zip(read, values, strict=True))
     return Firing(outputs, status, engine.design, times, faults, ending.attempts, state=kept)
 
 
+def for_diffrax(solve: Callable[..., Any]) -> Callable[..., Any]:
+    """`jit` for a function of an engine whose result has a `status`. A solver holds arrays and functions.
+
+    diffrax's derivatives of a failure are NaN. They are made zero, so that they reach no other member.
+    """
+
+    @eqx.filter_custom_jvp
+    def isolated(arguments: tuple, **options: Any) -> Any:
+        return solve(*arguments, **options)
+
+    @isolated.def_jvp
+    def _(primals: tuple, tangents: tuple, **options: Any) -> Any:
+        failed = solve(*primals[0], **options).status.failed
+        tangents = jax.tree.map(lambda tangent: jnp.where(failed, 0, tangent), tangents)
+        return eqx.filter_jvp(lambda arguments: solve(*arguments, **options), primals, tangents)
+
+    return jit_per_design(functools.wraps(solve)(lambda *x, **y: isolated(x, **y)), eqx.filter_jit)
+
+
 _tuned = jit_per_design(_fire, static_argnames=("start", "paths", "how"))
-# A solver or a feedback law may hold both arrays and functions.
-_in_diffrax = jit_per_design(_fire, eqx.filter_jit)
+_in_diffrax = for_diffrax(_fire)
 
 
 def checked_faults(faults: Sequence[Fault] | Fault, engine: Engine) -> tuple[Fault, ...]:
@@ -209,4 +231,6 @@ def simulate(
         return fly(engine, times, faults, given.lines, chosen_outputs(design, outputs), **options).delivered()
     paths = None if outputs is None else chosen_outputs(design, outputs)
     fire = _tuned if how.solver is None else _in_diffrax
-    return fire(engine, times, faults, given, state, start=named, paths=paths, how=how).delivered()
+    return fire(
+        engine, times, faults, given.traced(engine), state, start=named, paths=paths, how=how
+    ).delivered()

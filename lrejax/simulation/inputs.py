@@ -1,5 +1,6 @@
 """What takes the place of a parameter in time: a constant, a measured channel, or a feedback law."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from lrejax.compiler.closures import closure_of
 from lrejax.engine.definition import at
 from lrejax.engine.engine import Engine, as_schedule, is_traced
 from lrejax.errors import InputError
@@ -53,10 +55,20 @@ class Inputs(NamedTuple):
     laws: dict[str, Callable[[Array, Array], Any]]
 
     def fed_back(self, time: Array, state: Array) -> dict[str, Array]:
-        values = {path: jnp.asarray(law(time, state), float) for path, law in self.laws.items()}
-        if paths := [path for path, value in values.items() if value.ndim]:
-            raise InputError(f"The function for {paths[0]} must give one number.")
-        return values
+        return {path: _one_number(path, law, time, state) for path, law in self.laws.items()}
+
+    def traced(self, engine: Engine) -> "Inputs":
+        """For compiled code: with the laws as they compute now."""
+        shapes, laws = [(), (len(engine.design.network.states),)], self.laws.items()
+        return self._replace(
+            laws={path: closure_of(functools.partial(_one_number, path, law), shapes) for path, law in laws}
+        )
+
+
+def _one_number(path: str, law: Callable[[Array, Array], Any], time: Array, state: Array) -> Array:
+    if (value := jnp.asarray(law(time, state), float)).ndim:
+        raise InputError(f"The function for {path} must give one number.")
+    return value
 
 
 def is_constant(source: Any) -> bool:
@@ -65,6 +77,8 @@ def is_constant(source: Any) -> bool:
 
 def with_inputs(engine: Engine, inputs: Mapping[str, Any] | None) -> tuple[Engine, Inputs]:
     """The engine with the constant inputs set, and the other inputs."""
+    if not isinstance(inputs, Mapping | None):
+        raise InputError("The inputs are a dictionary from the paths of parameters to their values.")
     lines, laws = {}, {}
     for path, source in (inputs or {}).items():
         engine.design.network.parameter(path)

@@ -15,15 +15,16 @@ from lrejax.compiler.kept import digest
 from lrejax.engine.design import Design
 from lrejax.engine.engine import Engine
 from lrejax.engine.scatter import scatter
-from lrejax.errors import InputError
+from lrejax.errors import InputError, unknown_name
 from lrejax.simulation.distributions import sampler
-from lrejax.simulation.results import Result
+from lrejax.simulation.results import Firing, Result, SteadyPoint
 from lrejax.storage import PathLike
+from lrejax.telemetry.tabular import Tabular
 
 MOST_MEMBERS, MOST_BYTES_IN_MEMORY = 10**9, 2**32
 
 
-class Study:
+class Study(Tabular):
     """`inputs` holds the SI values that were drawn, by path, and `results` what the function returned.
 
     Every array has a first axis of members. A study with a folder reads them when they are first used.
@@ -65,6 +66,25 @@ class Study:
 
         tables = (pd.DataFrame(inputs | _columns(results)) for inputs, results in self.parts())
         return pd.concat(tables, ignore_index=True).rename_axis("member")
+
+    def to_xarray(self) -> Any:
+        """The table of `to_pandas`. Where the function gave a firing, it has the outputs over `time` too."""
+        table = super().to_xarray()
+        if isinstance(self.results, Result):
+            table = table.set_coords("status").assign(self.results.to_xarray())
+        return table
+
+    def plot(self, *names: str) -> Any:
+        """A plotly figure of these results: their spread, or for firings the first members' traces."""
+        from lrejax.telemetry.plots import levels
+
+        if isinstance(self.results, SteadyPoint | Firing):
+            return self.results.plot(*names)
+        if not (columns := _columns(self.results)):
+            raise InputError("The function gave no result that is one number, and no firing.")
+        for name in set(names) - set(columns):
+            raise unknown_name("result", name, columns)
+        return levels(repr(self), columns, {name: name for name in names or columns})
 
 
 def _columns(results: Any) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """What `steady` and `simulate` return."""
 
 import dataclasses
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -12,11 +11,9 @@ from jax import Array, lax
 
 from lrejax.components.base import Scalar
 from lrejax.engine.design import Design
-from lrejax.engine.engine import is_traced
 from lrejax.engine.faults import Fault
-from lrejax.errors import unknown_name
-from lrejax.runtime import in_log_density
-from lrejax.simulation.status import Outcome, Status
+from lrejax.errors import InputError, unknown_name
+from lrejax.simulation.status import Status
 
 
 class Result(eqx.Module, Mapping[str, Array]):  # type: ignore[misc]  # equality is the module's
@@ -60,14 +57,9 @@ class Result(eqx.Module, Mapping[str, Array]):  # type: ignore[misc]  # equality
 
     def delivered(self) -> Self:
         """The result for the caller. A failure that is not traced raises, or rejects NumPyro's draw."""
-        if is_traced(self.status.cause) or np.all(self.status.outcome <= Outcome.REDLINE):
+        if not self.status.rejects_draw():
             return self
-        if not in_log_density():
-            self.status.raise_if_concrete()
-        import numpyro
-
         # NumPyro refuses NaN as a distribution's parameter, so the impossible draw gets the design's values.
-        numpyro.factor(f"lrejax_failure_{uuid.uuid4().hex}", -np.inf)
         usual = self.design.parameters | self.design.point
         outputs = {path: jnp.where(jnp.isnan(x), usual[path], x) for path, x in self.outputs.items()}
         return dataclasses.replace(self, outputs=outputs)
@@ -145,5 +137,7 @@ def or_nan(values: Sequence[Scalar], trusted: Scalar) -> list[Scalar]:
 
 
 def chosen_outputs(design: Design, outputs: Sequence[str] | None) -> tuple[str, ...]:
+    if isinstance(outputs, str):
+        raise InputError(f"Give the outputs as a list: ['{outputs}'].")
     network = design.network
     return tuple(network.outputs if outputs is None else dict.fromkeys(map(network.output, outputs)))

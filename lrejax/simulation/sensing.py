@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from lrejax.batching.sharding import on_any_mesh
 from lrejax.engine.engine import Engine, is_traced
 from lrejax.engine.faults import Fault
 from lrejax.engine.sensors import SENSOR_QUANTITIES, Sensor
@@ -105,9 +106,8 @@ def sense(
     if firing.time.ndim != 1:
         raise InputError("This is a batch of firings. Call sense inside the function that is vmapped.")
     chosen = chosen_sensors(engine, sensors)
-    return read_sensors(
-        firing.time, {sensor.path: firing[sensor.path] for sensor in chosen}, firing.faults, key, chosen
-    )
+    truth = {sensor.path: firing[sensor.path] for sensor in chosen}
+    return on_any_mesh(lambda *given: read_sensors(*given, chosen), firing.time, truth, firing.faults, key)
 
 
 def as_run(name: str, time: Any, readings: Mapping[str, Any], sensors: Sequence[Sensor]) -> Run:

@@ -1,7 +1,7 @@
 """How a solve ended, in words that name the component, the equation and the time."""
 
 import enum
-import functools
+import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,7 +9,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from lrejax.components.base import Scalar
 from lrejax.components.feed.finite_tank import FiniteTank
@@ -18,6 +18,7 @@ from lrejax.engine.caching import per_design
 from lrejax.engine.design import Design
 from lrejax.engine.engine import is_traced
 from lrejax.errors import SolveError
+from lrejax.runtime import in_log_density
 
 
 class Outcome(enum.IntEnum):
@@ -31,11 +32,15 @@ class Outcome(enum.IntEnum):
     STEP_FAILURE = 5
 
 
-def first_cause(*cases: tuple[Any, Any]) -> Array:
-    """The cause of the first condition that holds, or zero. `jnp.select` is slower to compile and to run."""
-    return functools.reduce(
-        lambda rest, case: jnp.where(case[0], case[1], rest), reversed(cases), jnp.array(0)
-    )
+def first_failed(checks: Iterable[tuple[Any, Any]]) -> Array:
+    """Of pairs of a condition and a cause: the cause, as a float, of the first that fails, or zero.
+
+    `jnp.select` is slower to compile and to run.
+    """
+    found: Any = np.float64(0)
+    for holds, cause in reversed(list(checks)):
+        found = lax.select(holds, found, cause * np.float64(1))
+    return found
 
 
 class Causes:
@@ -66,7 +71,7 @@ class Causes:
         )
         self.unknown_fault = self._add(Outcome.BAD_PARAMETER, ["A fault names a path that this engine lacks"])
         self.bad_times = self._add(
-            Outcome.BAD_PARAMETER, ["The times of the outputs and of each schedule must rise"]
+            Outcome.BAD_PARAMETER, ["The times of the outputs and of each schedule must be finite, and rise"]
         )
         first = self._add(Outcome.OUT_OF_RANGE, words["limits"] + words["steady_limits"])
         self._add(Outcome.REDLINE, (f"Shut down: {redline}" for redline in words["redlines"]))
@@ -108,20 +113,11 @@ class Causes:
 
     def first_failed(self, conditions: Mapping[str, Scalar]) -> Scalar:
         """The cause, as a float, of the first of the components' conditions that fails, or zero."""
-        return _first_failed({self._conditions[text]: holds for text, holds in conditions.items()})
+        return first_failed((holds, self._conditions[text]) for text, holds in conditions.items())
 
     def out_of_bounds(self, parameters: Mapping[str, Scalar]) -> Scalar:
         declared = enumerate(self._parameters.items(), self.first_bound)
-        return _first_failed(
-            {cause: parameter.admits(parameters[path]) for cause, (path, parameter) in declared}
-        )
-
-
-def _first_failed(conditions: Mapping[int, Scalar]) -> Scalar:
-    cause: Scalar = np.float64(0)
-    for number, holds in reversed(list(conditions.items())):
-        cause = jax.lax.select(holds, cause, np.float64(number))
-    return cause
+        return first_failed((kind.admits(parameters[path]), cause) for cause, (path, kind) in declared)
 
 
 causes_of = per_design(Causes)
@@ -144,6 +140,11 @@ class Status(eqx.Module):
         return (jnp if is_traced(self.cause) else np).take(self.causes.outcomes, self.cause)
 
     @property
+    def failed(self) -> Array:
+        """A redline shutdown is a result, and no failure."""
+        return self.outcome > Outcome.REDLINE
+
+    @property
     def message(self) -> Any:
         """A sentence, or for a batch a list of them."""
 
@@ -161,7 +162,17 @@ class Status(eqx.Module):
             return f"Status({np.sum(self.ok):,} of {np.size(self.cause):,} ok)"
         return f"Status({self.message!r})"
 
+    def rejects_draw(self) -> bool:
+        """A failure that is not traced raises, unless NumPyro is trying a draw, which is then rejected."""
+        if is_traced(self.cause) or not np.any(self.failed):
+            return False
+        if not in_log_density():
+            self.raise_if_concrete()
+        import numpyro
+
+        numpyro.factor(f"lrejax_failure_{uuid.uuid4().hex}", -np.inf)
+        return True
+
     def raise_if_concrete(self) -> None:
-        """A redline shutdown is a result, and does not raise."""
-        if not is_traced(self.cause) and np.any(self.outcome > Outcome.REDLINE):
+        if not is_traced(self.cause) and np.any(self.failed):
             raise SolveError(self.message)

@@ -22,7 +22,7 @@ from lrejax.engine.sizing import Scaling, differences, state_scaling
 from lrejax.errors import InputError
 from lrejax.runtime import require_64_bit
 from lrejax.simulation.results import SteadyPoint, chosen_outputs, or_nan
-from lrejax.simulation.status import Status, causes_of, first_cause
+from lrejax.simulation.status import Status, causes_of, first_failed
 from lrejax.solvers.continuation import Continuation
 from lrejax.solvers.sparse_system import SparseSystem
 from lrejax.thermo.caching import cached
@@ -140,7 +140,9 @@ class SteadyModel:
         equations += [len(equations) + list(self.design.controls).index(path) for path in self.held]
         unbalanced = self.causes.first_unbalanced + jnp.array(equations)[search.strained]
         flagged = (search.flag > 0) & ((search.flag < self.causes.first_dead_end) | (search.reached < 1))
-        cause = first_cause((bound > 0, bound), (flagged, search.flag), (search.reached < 1, unbalanced))
+        cause = first_failed(
+            [(bound == 0, bound), (~flagged, search.flag), (search.reached == 1, unbalanced)]
+        )
         arguments = [*arguments, (cause == 0).astype(float)]
         root = self.continuation.differentiable(jnp.where(cause == 0, search.root, 0), arguments)
         return self.reader(paths)(root, *arguments), cause.astype(int)
@@ -179,6 +181,8 @@ def held_targets(engine: Engine, hold: Mapping[str, Any]) -> dict[str, Any]:
                 f"It can hold: {', '.join(design.controls) or 'nothing'}. "
                 f'To add one, put "{path}" = "THE PARAMETER TO FREE" under [controls] in its file.'
             )
+        if np.ndim(value):
+            raise InputError(f"The hold on {path} takes one value. For a batch, use jax.vmap.")
         targets[stored] = to_si(value, engine.unit(stored)) if isinstance(value, str) else value
     return targets
 

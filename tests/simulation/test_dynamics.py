@@ -4,8 +4,10 @@ import diffrax
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro
 import optimistix
 import pytest
+from numpyro.infer.util import potential_energy
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
@@ -119,12 +121,38 @@ def test_a_failed_step_raises_or_leaves_the_other_members_alone(model, y):
     assert np.isnan(states[1]).all()
 
 
+def test_a_failed_state_leaves_a_shared_gradient_of_the_outputs_alone(model, y):
+    def thrust(area, states):
+        read = jax.vmap(lambda y: model.outputs(2.0, y, {"nozzle.throat_area": area}, ["thrust"]))(states)
+        return jnp.nansum(read["thrust"])
+
+    slopes = [float(jax.grad(thrust)(220e-6, jnp.stack([y, y * x]))) for x in (1, np.nan)]
+    assert slopes[0] > 0 and slopes[1] == pytest.approx(slopes[0] / 2)
+
+
+def test_a_linear_model_has_a_row_for_each_output_that_is_named(model, y):
+    _, _, c, _ = model.linearize(2.0, y, outputs=["thrust", "nozzle.thrust", "thrust"])
+    assert len(c) == 3 and np.array_equal(c[0], c[2])
+
+
+def test_numpyro_rejects_a_first_draw_for_which_a_step_fails(model, y):
+    def stepped():
+        model.step(2.0, y, {"ox_valve.command": numpyro.sample("u", numpyro.distributions.Normal())}, 0.1)
+
+    energies = [potential_energy(stepped, (), {}, {"u": jnp.array(u)}) for u in (0.5, 1.5)]
+    assert np.isfinite(energies[0]) and energies[1] == np.inf
+
+
 def test_what_cannot_work_is_refused(engine, model, y):
     refusals = {
         "vector of": lambda: model.vector_field(2.0, y[1:]),
         "Nearest": lambda: model.step(2.0, y, {"ox_valve.comand": 1.0}, 0.1),
         "adaptive": lambda: lrejax.simulate(engine, solver=diffrax.Euler()),
         "root finder": lambda: lrejax.steady(engine, solver="newton"),
+        "as a list": lambda: model.outputs(2.0, y, paths="thrust"),
+        "dictionary": lambda: model.step(2.0, y, np.ones(2), 0.1),
+        "one number of seconds": lambda: model.step(2.0, y, INPUTS, np.ones(2)),
+        "takes one value": lambda: lrejax.steady(engine, hold={"thrust": np.ones(2)}),
         "constant": lambda: model.residual(y, {"ox_valve.command": lambda t, y: 1.0}),
         "switches": lambda: lrejax.simulate(lrejax.load_engine("pressurization"), solver=diffrax.Tsit5()),
     }

@@ -35,6 +35,18 @@ def test_draws_follow_their_distributions_and_are_independent(engine):
     np.testing.assert_array_equal(table["both"], table["ox_tank.pressure"] + table["fuel_tank.pressure"])
 
 
+def test_a_study_becomes_a_data_set_and_a_plot(engine):
+    study = lrejax.monte_carlo(engine, noise, 50, vary=VARY, seed=3)
+    np.testing.assert_array_equal(study.to_xarray()["both"], study.results["both"])
+    np.testing.assert_array_equal(study.plot("noise").data[0].x, study.results["noise"])
+    with pytest.raises(lrejax.InputError, match="noise"):
+        study.plot("nois")
+    study = lrejax.monte_carlo(engine, lambda unit, key: lrejax.simulate(unit, outputs=["thrust"]), 3)
+    table = study.to_xarray()
+    assert table["thrust"].dims == ("member", "time") and table["ox_tank.pressure"].dims == ("member",)
+    np.testing.assert_array_equal(study.plot().data[2].y, table["thrust"][2])
+
+
 def test_a_member_depends_on_the_seed_and_its_index_alone(engine):
     whole = lrejax.monte_carlo(engine, noise, 50, vary=VARY, seed=3).to_pandas()
     fewer = dict(list(VARY.items())[1::-1])

@@ -41,3 +41,11 @@ def test_numpyro_starts_from_its_defaults_and_rejects_draws_outside_the_bounds(e
     assert potential_energy(example["model"], (450.0,), {}, {"efficiency": jax.numpy.array(1.7)}) == np.inf
     with pytest.raises(lrejax.InputError):
         engine.set({"chamber.efficiency": jax.numpy.array(1.7)})
+
+
+def test_a_fault_shows_its_path_also_stacked_and_traced():
+    paths = ["nozzle.throat_area", "chamber.efficiency"]
+    stack = repr(lrejax.Fault.stack([lrejax.Fault(path) for path in paths * 100]))
+    shown = []
+    jax.eval_shape(lambda size: shown.append(repr(lrejax.Fault(paths[0], factor=size))), 1.0)
+    assert all(path in stack for path in paths) and len(stack) < 100 and paths[0] in shown[0]
