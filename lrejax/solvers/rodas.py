@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import diffrax
 import jax
 import jax.numpy as jnp
-import lineax as lx
 import numpy as np
 from jax import Array, lax
+from jax.scipy.linalg import lu_factor, lu_solve
 
 from lrejax.solvers.sparse_lu import SparseLU
 
@@ -94,6 +94,8 @@ class Rodas4(diffrax.AbstractAdaptiveSolver):
         self, terms: Any, t0: Any, t1: Any, y0: Array, args: Any, solver_state: Any, made_jump: Any
     ) -> tuple[Array, Array, dict[str, Array], Any, Any]:
         length = t1 - t0
+        if self.sparse is None:  # In diffrax's loop, a member that has finished takes steps of no length.
+            length = jnp.where(length == 0, 1, length)
         # The sign of the control is the direction of time, which diffrax has taken out of t0 and t1.
         direction = jnp.sign(terms.contr(t0, t1))
 
@@ -127,6 +129,5 @@ class Rodas4(diffrax.AbstractAdaptiveSolver):
         if self.sparse is not None:
             rates, jacobian = given
             return rates, self.sparse.elimination.solver(jacobian.entries, shift)
-        solver, matrix = lx.LU(), jax.jacfwd(field, 1)(t, y) - shift * jnp.eye(y.size)
-        factors = solver.init(lx.MatrixLinearOperator(matrix), {})
-        return field(t, y), lambda right: solver.compute(factors, right, {})[0]
+        factors = lu_factor(jax.jacfwd(field, 1)(t, y) - shift * jnp.eye(y.size))
+        return field(t, y), lambda right: lu_solve(factors, right)

@@ -36,7 +36,7 @@ def test_a_law_sees_a_change_to_a_variable_that_it_reads(model):
         assert model.step(0.0, model.guess, inputs, 1.0)[flow] == pytest.approx(expected, rel=1e-3)
 
 
-def test_failures_and_redlines_leave_the_gradient_of_a_shared_law_alone(model):
+def test_members_that_end_early_leave_the_gradient_of_a_shared_law_alone(model):
     def member(gain, area, rise):
         law = {"tank.pressure": lambda t, y: 1e6 * (gain - 0.1 * jnp.sin(y[1])) + rise * t}
         engine, paths = model.engine.set({"plate.area": area}), ["pipe.flow", "tank.pressure"]
@@ -46,11 +46,11 @@ def test_failures_and_redlines_leave_the_gradient_of_a_shared_law_alone(model):
         return jnp.nansum(firing["pipe.flow"] * firing["tank.pressure"]), firing.status.outcome
 
     def total(gain):
-        areas, rises = 4e-6 * np.array([1, np.nan, 1, 1]), np.array([0, 0, 6e6, -2e7])
+        areas, rises = 4e-6 * np.array([1, np.nan, 1, 1, 1.5]), np.array([0, 0, 6e6, -2e7, 0])
         values, outcomes = jax.vmap(member, (None, 0, 0))(gain, areas, rises)
         return values.sum(), outcomes
 
     both = jax.jit(jax.value_and_grad(total, has_aux=True))
     ((below, _), _), ((_, outcomes), slope), ((above, _), _) = map(both, (1.099, 1.1, 1.101))
-    assert np.minimum(outcomes, 2).tolist() == [0, 2, 1, 2]
+    assert np.minimum(outcomes, 2).tolist() == [0, 2, 1, 2, 0]
     np.testing.assert_allclose(slope, (above - below) / 0.002, rtol=1e-3, equal_nan=False)
