@@ -74,7 +74,8 @@ def _measure(
 def _review_burns(
     activity: Activity, quality: Sequence[Finding], timed: bool
 ) -> tuple[list[Burn], list[Finding], dict[str, str]]:
-    run, valves = activity.run, Valves.of(activity.run)
+    run = activity.run
+    valves = Valves.of(run, [(pulse.start, pulse.end) for pulse in activity.burns])
     burns, findings, skipped = [], list[Finding](), dict[str, str]()
     for index, pulse in enumerate(activity.burns):
         phases, thrust = split(pulse), thrust_of(run, pulse)

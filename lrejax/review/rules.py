@@ -75,7 +75,7 @@ def ending(
 ) -> list[Finding]:
     """What is wrong with the way that a burn ends."""
     pulse, following = pulses[index], next(iter(pulses[index + 1 :]), None)
-    found = starts.false_start(pulse, following, valves) if following else []
+    found = starts.false_start(run, pulse, following, valves) if following else []
     is_alone = following is None or following.start > pulse.end + 1
     if thrust and is_alone and pulse.source.role == roles.CHAMBER_PRESSURE:
         found = found or endings.thrust_goes_on(pulse, phases, thrust.force)

@@ -4,9 +4,11 @@ import numpy as np
 
 from lrejax.review.phases import Phases
 from lrejax.telemetry import roles
+from lrejax.telemetry.burns.feed import FLOWING, SIDES, flow_kept
 from lrejax.telemetry.burns.pulses import WEAKEST, Pulse
 from lrejax.telemetry.burns.valves import Valves
 from lrejax.telemetry.finding import Finding, Severity
+from lrejax.telemetry.run import Run
 from lrejax.telemetry.signals import stretches
 from lrejax.telemetry.trace import amount, between
 
@@ -67,11 +69,21 @@ def faltering(pulse: Pulse, phases: Phases, valves: Valves) -> list[Finding]:
     return [Finding("interrupted_start", "warning", (pulse.source.name,), began, ended, message)]
 
 
-def false_start(pulse: Pulse, following: Pulse, valves: Valves) -> list[Finding]:
+def _is_shut_off(run: Run, pulse: Pulse, following: Pulse) -> bool:
+    """Whether both propellants stop in the pause. A flame that fails leaves them flowing."""
+    pause = following.start - pulse.end
+    middle = (pulse.end + pause / 4, following.start - pause / 4)
+    kept = flow_kept(run, pulse, (pulse.start, pulse.end), middle)
+    return len(kept) == len(SIDES) and max(kept.values()) < FLOWING
+
+
+def false_start(run: Run, pulse: Pulse, following: Pulse, valves: Valves) -> list[Finding]:
     """A short burn that goes out unasked, just before the real one."""
     pause = following.start - pulse.end
     is_brief = pulse.duration < min(2.0, following.duration / 2)
     if pause > RELIGHT_WITHIN or not is_brief or valves.closed_between(pulse.start, following.start):
+        return []
+    if not valves and _is_shut_off(run, pulse, following):
         return []
     message = "The engine lights briefly, goes out, and lights again."
     return [

@@ -193,3 +193,29 @@ def test_a_long_fast_log_gives_its_tone_and_figures(frequency, share, seconds):
     assert found.figures["relative_amplitude"] == pytest.approx(share, rel=0.1)
     assert result.burns[0].span == pytest.approx((2.01, 20.09), abs=0.002)
     assert result.burns[0].performance["chamber_pressure"] == pytest.approx(20, rel=1e-3)
+
+
+def short_burn_then_long(only):
+    def shape(time):
+        return burn(2, 2.5, 0.05, 0.05)(time) + burn(4, 9, 0.05, 0.05)(time)
+
+    return firing(shape, valve=[(1.95, 2.5), (3.95, 9)], only=only)
+
+
+def test_a_short_burn_that_both_flows_stop_for_is_no_false_start():
+    run = short_burn_then_long(["pc", "ox_flow", "fuel_flow"])
+    assert not check(run).anomalies
+    flowing = firing(burn(2, 9))
+    for name in ("ox_flow", "fuel_flow"):
+        run = changed(run, name, values=flowing[name].values)
+    assert [finding.kind for finding in check(run).anomalies] == ["interrupted_start"]
+
+
+def test_a_switch_that_leads_each_burn_is_a_command_and_a_flame_flag_is_not():
+    run = short_burn_then_long(["pc", "main_valve"])
+    switch = replace(run["main_valve"], name="DO3", role=None)
+    run = replace(run, channels={"pc": run["pc"], "DO3": switch})
+    assert check(run).verdict == "nominal"
+    for threshold in (1, 10):
+        flagged = changed(run, "DO3", values=1.0 * (run["pc"].values > threshold))
+        assert [finding.kind for finding in check(flagged).anomalies] == ["interrupted_start"]

@@ -1,17 +1,23 @@
 """What the valve commands did around a burn, which tells a planned change from a fault."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from lrejax.telemetry import roles
 from lrejax.telemetry.run import Channel, Run
 from lrejax.telemetry.signals import present, robust_spread, stretches
-from lrejax.telemetry.trace import between, crossing, despiked
+from lrejax.telemetry.trace import Span, between, crossing, despiked
 
 # An engine answers its valves within this many seconds.
 RESPONSE = 1.0
 LONGEST_DELAY = 10.0
+
+
+def _is_switch(channel: Channel) -> bool:
+    values = present(channel).values
+    return bool(values.size and np.isin(values, [values.min(), values.max()]).all())
 
 
 class Valves:
@@ -30,10 +36,12 @@ class Valves:
                 self._add(channel)
 
     @classmethod
-    def of(cls, run: Run) -> "Valves":
-        others = (c for c in run.channels.values() if not (c.role or c.role_given))
+    def of(cls, run: Run, burns: Sequence[Span] = ()) -> "Valves":
+        """A switch that starts and stops each of several `burns` is a command, whatever its name."""
+        others = [c for c in run.channels.values() if not (c.role or c.role_given)]
+        switches = (replace(c, role=roles.VALVE_COMMAND) for c in others if len(burns) > 1 and _is_switch(c))
         return cls(
-            run.with_role(roles.VALVE_COMMAND),
+            (*run.with_role(roles.VALVE_COMMAND), *(c for c in switches if cls([c])._lead(burns))),
             (c for c in others if roles.is_demand(c.name) or roles.is_purge(c.name)),
         )
 
@@ -43,16 +51,14 @@ class Valves:
 
     def _add(self, channel: Channel) -> None:
         # A recorder that logs a command only when it changes has no spikes, and no samples to spare.
-        is_switch = np.isin(
-            channel.values, channel.values[[channel.values.argmin(), channel.values.argmax()]]
-        )
-        command = channel if is_switch.all() else despiked(channel, 0.005)
+        is_switch = _is_switch(channel)
+        command = channel if is_switch else despiked(channel, 0.005)
         low, travel = float(command.values.min()), float(np.ptp(command.values))
-        if not is_switch.all() and not travel > 12 * robust_spread(np.diff(channel.values)):
+        if not is_switch and not travel > 12 * robust_spread(np.diff(channel.values)):
             return
         is_purge = not channel.role and roles.is_purge(channel.name)
         self._commands += [] if is_purge else [(command, travel)]
-        threshold = low + (0.1 if not is_switch.all() else 1 - 1e-9) * travel
+        threshold = low + (0.1 if not is_switch else 1 - 1e-9) * travel
         for first, last in stretches(command.values > threshold) if travel else ():
             opened = crossing(command, first, threshold) if first else -np.inf
             closed = float(command.time[last]) if last < command.time.size else np.inf
@@ -60,6 +66,13 @@ class Valves:
                 self._purges.append(opened)
             elif channel.role:
                 self._openings.append((opened, closed, channel.name))
+
+    def _lead(self, burns: Sequence[Span]) -> bool:
+        """A flag that a flame sets does not: it comes on after the start, or goes off after the end."""
+        return all(
+            any(0 < start - on < RESPONSE and 0 <= end - off < RESPONSE for on, off, _ in self._openings)
+            for start, end in burns
+        )
 
     def __bool__(self) -> bool:
         return bool(self._openings)
