@@ -7,7 +7,7 @@ import numpy as np
 
 from lrejax.review import rules
 from lrejax.review.performance import Figures, engine_figures, window_means
-from lrejax.review.phases import Phases, split
+from lrejax.review.phases import Phases, mainstage, split
 from lrejax.review.pops import pops
 from lrejax.review.redlines import redlines
 from lrejax.review.results import FIGURE_TITLES, Burn, Review
@@ -23,7 +23,7 @@ from lrejax.telemetry.finding import Finding, Skipped
 from lrejax.telemetry.quality import assess, usable
 from lrejax.telemetry.quality.spikes import set_aside
 from lrejax.telemetry.run import Doubt, Run
-from lrejax.telemetry.trace import retimed, si_factor
+from lrejax.telemetry.trace import Span, retimed, si_factor
 
 _NEED_A_CLOCK = ("duration", "valve_delay", "rise_time", "total_impulse", "oscillation")
 _NO_CLOCK = "The log's times are not in seconds. Give its clock or its sample rate in a channel map."
@@ -40,11 +40,9 @@ def _timing(pulse: Pulse, phases: Phases, valves: Valves) -> Figures:
     return figures | {"rise_time": (max(0.0, phases.risen - pulse.start), "s"), "overshoot": (overshoot, "")}
 
 
-def _measure(
-    activity: Activity, pulse: Pulse, phases: Phases, figures: Figures, thrust: Thrust | None
-) -> Burn:
+def _measure(activity: Activity, pulse: Pulse, steady: Span, figures: Figures, thrust: Thrust | None) -> Burn:
     """`figures` are those of timing and thrust."""
-    run, source, means = activity.run, pulse.source, window_means(activity.run, *phases.steady)
+    run, source, means = activity.run, pulse.source, window_means(activity.run, *steady)
     taken = {str(source.role): source.name} | ({roles.THRUST: thrust.force.name} if thrust else {})
     if source.role == roles.CHAMBER_PRESSURE and source.name in means:
         figures["chamber_pressure"] = (means[source.name].mean, source.unit)
@@ -62,7 +60,7 @@ def _measure(
         ignition=None if pulse.lit_before else pulse.start,
         shutdown=None if pulse.lit_after else pulse.end,
         span=(pulse.start, pulse.end),
-        steady=phases.steady,
+        steady=steady,
         performance={name: float(figures[name][0]) for name in names},
         units={name: figures[name][1] for name in names},
         means=means,
@@ -79,11 +77,10 @@ def _review_burns(
     burns, findings, skipped = [], list[Finding](), dict[str, str]()
     for index, pulse in enumerate(activity.burns):
         phases, thrust = split(pulse), thrust_of(run, pulse)
-        pushed, absent = (
-            thrust_figures(run, thrust.force, pulse, phases.steady, quality) if thrust else ({}, {})
-        )
+        steady = mainstage(phases, valves)
+        pushed, absent = thrust_figures(run, thrust.force, pulse, steady, quality) if thrust else ({}, {})
         skipped |= absent
-        burns.append(_measure(activity, pulse, phases, _timing(pulse, phases, valves) | pushed, thrust))
+        burns.append(_measure(activity, pulse, steady, _timing(pulse, phases, valves) | pushed, thrust))
         tones = rules.tones_in(run, pulse, phases)
         found = rules.faults(run, pulse, phases, valves, tones, quality)
         has_burst = any(f.kind == "pressure_loss" and f.end == pulse.end for f in found)

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from lrejax.telemetry.burns.pulses import Pulse
+from lrejax.telemetry.burns.valves import Valves
 from lrejax.telemetry.run import Channel
-from lrejax.telemetry.signals import median
-from lrejax.telemetry.trace import between, crossing, later, median_between, roughness, smoothed
+from lrejax.telemetry.signals import median, stretches
+from lrejax.telemetry.trace import Span, between, crossing, later, median_between, roughness, smoothed
 
 # Long enough to average out chugging, and short enough to keep a start's shape.
 SMOOTHING = 0.1
+# From one stage of a burn to the next, the level moves by this factor within this many seconds.
+STAGE_STEP, STAGE_TIME = 1.25, 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,3 +94,24 @@ def split(pulse: Pulse) -> Phases:
     )
     scatter = roughness(between(pulse.rise, started, tail_off), 2 * width)
     return Phases(smooth, reference, scatter, peak, peak_time, risen, started, steady, tail_off)
+
+
+def mainstage(phases: Phases, valves: Valves) -> Span:
+    """The steady window, less a commanded lead or tail that is both weaker and shorter than the rest."""
+    (start, end), smooth = phases.steady, phases.smooth
+    before, after = (later(smooth, sign * STAGE_TIME / 2) for sign in (-1, 1))
+    inside = (smooth.time > start) & (smooth.time < end)
+
+    def steps(stepping: np.ndarray) -> list[list[float]]:
+        spans = (smooth.time[[first, last - 1]].tolist() for first, last in stretches(stepping & inside))
+        return [span for span in spans if valves.moved(span[0], span[1], since=phases.steady[0])]
+
+    def is_minor(stage: Span, rest: Span) -> bool:
+        is_weaker = STAGE_STEP * median_between(smooth, *stage) < median_between(smooth, *rest)
+        return is_weaker and stage[1] - stage[0] < rest[1] - rest[0]
+
+    for first, last in steps(after > STAGE_STEP * before):
+        start = last if is_minor((phases.steady[0], first), (last, end)) else start
+    for first, last in reversed(steps(before > STAGE_STEP * after)):
+        end = first if is_minor((last, phases.steady[1]), (start, first)) else end
+    return start, end

@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 from lrejax import check
 from lrejax.review import review
 
-from ..firings import bump, burn, firing, ramp, tone
+from ..firings import bump, burn, fed, firing, ramp, tone
 
 LIT = burn()
 CONDITIONS = st.fixed_dictionaries(
@@ -219,3 +219,19 @@ def test_a_switch_that_leads_each_burn_is_a_command_and_a_flame_flag_is_not():
     for threshold in (1, 10):
         flagged = changed(run, "DO3", values=1.0 * (run["pc"].values > threshold))
         assert [finding.kind for finding in check(flagged).anomalies] == ["interrupted_start"]
+
+
+def test_a_commanded_prestage_and_tail_are_left_out_of_the_performance():
+    def shape(time):
+        return 0.55 * burn(1, 10.5)(time) + 0.45 * burn(4, 9)(time)
+
+    (staged,) = review(firing(shape, valve=[(0.9, 10.5), (3.9, 9)])).burns
+    assert staged.performance["chamber_pressure"] == pytest.approx(20, rel=0.005)
+    assert staged.steady == pytest.approx((4.2, 8.9), abs=0.25)
+
+
+def test_a_purge_after_a_cold_flow_is_no_flow():
+    run = fed(lambda t: 0 * t, cold=0.0)
+    purge = 8 * burn(9.5, 11)(run["pc"].time)
+    run = changed(run, "ox_injector_pressure", values=run["ox_injector_pressure"].values + purge)
+    assert check(run).flows == (pytest.approx((2, 8.1), abs=0.1),)

@@ -70,6 +70,10 @@ class Activity:
     def flows(self) -> tuple[Span, ...]:
         """The stretches in which propellant flowed, lit or not."""
         feeds = [pulse.retimed(1 / self.pace) for pulse in fed(retimed(self.run, self.pace))]
+        # A purge raises an injector's pressure too, so a propellant's meter has the last word.
+        metered = {pulse.source.role for pulse in feeds}
+        purged = [inlet for meter, inlet in zip(roles.FLOWS, _INJECTORS, strict=True) if meter in metered]
+        feeds = [pulse for pulse in feeds if pulse.source.role not in purged]
         if self.burns:  # what a sensor reads long after the burn is its own drift
             feeds = [pulse for pulse in feeds if not pulse.lit_after or self.burns[-1].lit_after]
         return _merged(
