@@ -13,17 +13,32 @@ from lrejax.inference.matching import pair_channels
 from lrejax.review.check import Check
 from lrejax.telemetry.run import Run
 
+# Flowmeters and load cells hardly settle in a pulse, which is shorter than this many seconds.
+_LONGEST_PULSE, _FEWEST_PULSES = 0.5, 4
+# Each further burn costs a diagnosis, and the last ones hold what damage the earlier ones did.
+_MOST_OTHER_BURNS = 3
 
-def _longest_burn(check: Check) -> Run:
-    """From half-way to the burn before it, to half-way to the next."""
+
+def _is_pulsed(check: Check) -> bool:
+    return len(check.burns) >= _FEWEST_PULSES and all(np.ptp(x.span) < _LONGEST_PULSE for x in check.burns)
+
+
+def _long_burns(check: Check) -> list[Run]:
+    """The longest, and then those at least half as long. Each reaches half-way to its neighbours."""
     if len(check.burns) < 2:
-        return check.run
+        return [check.run]
     spans = np.array([burn.span for burn in check.burns])
-    edges, longest = (
-        np.r_[-np.inf, (spans[:-1, 1] + spans[1:, 0]) / 2, np.inf],
-        np.ptp(spans, axis=1).argmax(),
-    )
-    return check.run.window(*edges[longest : longest + 2])
+    edges, lengths = np.r_[-np.inf, (spans[:-1, 1] + spans[1:, 0]) / 2, np.inf], np.ptp(spans, axis=1)
+    # Of burns that are planned alike, the first leads, since damage lasts.
+    main = int(np.argmax(lengths > 0.9 * lengths.max()))
+    others = [place for place in np.flatnonzero(lengths >= lengths[main] / 2) if place != main]
+    return [
+        check.run.window(*edges[main : main + 2]),
+        *(
+            replace(check.run.window(*edges[x : x + 2]), name=f"{check.run.name} burn {x + 1}")
+            for x in others[-_MOST_OTHER_BURNS:]
+        ),
+    ]
 
 
 def _inputs(engine: Engine, run: Run) -> dict[str, str]:
@@ -32,21 +47,26 @@ def _inputs(engine: Engine, run: Run) -> dict[str, str]:
     return {path: paired[0][path] for path in paired[1]} if paired else {}
 
 
-def made_alike(engine: Engine, checks: Mapping[str, Check]) -> tuple[dict[str, Run], list[str]]:
-    """Each test's run, and notes. A tank's temperature matters little, and is left out unless all have it."""
-    runs = {name: _longest_burn(check) for name, check in checks.items()}
-    inputs = {name: _inputs(engine, run) for name, run in runs.items()}
+def made_alike(engine: Engine, checks: Mapping[str, Check]) -> tuple[dict[str, list[Run]], list[str]]:
+    """Each test's runs, with its main one first, and notes. A train of pulses has none.
+
+    A tank's temperature matters little, and is left out unless all have it.
+    """
+    runs = {name: _long_burns(check) for name, check in checks.items() if not _is_pulsed(check)}
+    inputs = {name: _inputs(engine, burns[0]) for name, burns in runs.items()}
     counts = Counter(path for own in inputs.values() for path in own if path.endswith(".temperature"))
     patchy = [path for path, count in counts.items() if count < sum(map(bool, inputs.values()))]
     notes = [f"Only some tests log {path}, so it drives the model in none." for path in patchy]
-    notes += [
-        f"Only the longest burn of {name} is modelled." for name, x in checks.items() if len(x.burns) > 1
-    ]
-    for name, run in runs.items():
+    if pulsed := [name for name in checks if name not in runs]:
+        notes.append(f"The pulses of {', '.join(pulsed)} are too short to model, and are only reviewed.")
+    if partial := [name for name, burns in runs.items() if len(checks[name].burns) > len(burns)]:
+        notes.append(f"Only the long burns of {', '.join(partial)} are modelled.")
+    for name, burns in runs.items():
         if spare := {inputs[name].get(path) for path in patchy} - {None}:
-            runs[name] = replace(
-                run, channels={key: x for key, x in run.channels.items() if key not in spare}
-            )
+            runs[name] = [
+                replace(run, channels={key: x for key, x in run.channels.items() if key not in spare})
+                for run in burns
+            ]
     return runs, notes
 
 

@@ -59,12 +59,15 @@ def _condition(diagnosis: Diagnosis) -> Mapping[str, Fitted]:
 
 
 def _diagnosed(
-    tests: Sequence[CampaignTest], runs: Mapping[str, Run], baseline: Baseline, progress: Progress
+    tests: Sequence[CampaignTest], burns: Mapping[str, Sequence[Run]], baseline: Baseline, progress: Progress
 ) -> Iterator[CampaignTest]:
     for test in tests:
-        if test.check and _was_to_burn(test):
-            run = runs[test.name]
+        if test.name in burns and _was_to_burn(test):
+            run, *others = burns[test.name]
             diagnosis = baseline.diagnose(run, progress)
+            if baseline.passes(run, progress):
+                found = (baseline.diagnose(other, progress) for other in others)
+                diagnosis = next((x for x in found if x and x.hypotheses[0].kind != "none"), diagnosis)
             error = None if diagnosis else f"It could not be diagnosed. {baseline.diagnoses[run.name][1]}"
             test = replace(test, diagnosis=diagnosis, error=error, good=run in baseline.good)
             if diagnosis and test.kind == "hot_fire":
@@ -91,8 +94,9 @@ def with_engine(
         if test.kind == "hot_fire"
         or (test.kind == "cold_flow" and (test.name not in stand_ins or _was_to_burn(test)))
     )
-    runs, notes = made_alike(flowed, {test.name: test.check for test in modelled if test.check})
-    hot = {test.name: test.check for test in tests if test.check and test.kind == "hot_fire"}
+    burns, notes = made_alike(flowed, {test.name: test.check for test in modelled if test.check})
+    runs = {name: main for name, (main, *_) in burns.items()}
+    hot = {x.name: x.check for x in tests if x.check and x.kind == "hot_fire" and x.name in runs}
     passed = [runs[name] for name, seen in hot.items() if not seen.anomalies and not seen.run.doubts]
     kinds = [test.kind for test in tests if test.kind in ("cold_flow", "hot_fire")]
     cold = _cold_runs([test for test in tests if test.name not in stand_ins], runs)
@@ -101,7 +105,7 @@ def with_engine(
     baseline = search.baseline(passed)
     return replace(
         campaign,
-        tests=tuple(_diagnosed(tests, runs, baseline, progress)),
+        tests=tuple(_diagnosed(tests, burns, baseline, progress)),
         engine=baseline.engine,
         calibration=baseline.calibration,
         notes=(*campaign.notes, *notes, *search.notes, *baseline.notes),

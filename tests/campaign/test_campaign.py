@@ -13,6 +13,8 @@ import lrejax
 from lrejax.campaign.baseline import BaselineSearch
 from lrejax.report.campaign_report import write_campaign_report
 
+from ..firings import burn, firing
+
 ENGINE = """
 format = 1
 [propellants]
@@ -94,13 +96,13 @@ def folder(tmp_path_factory):
     (folder / "broken.csv").write_bytes(b"\x00\xff\x13 card pulled out")
     unit, random = lrejax.load_engine(folder / "engine.toml").set(AS_BUILT), np.random.default_rng(0)
     for day, (name, fault) in enumerate(TESTS.items()):
-        firing = lrejax.simulate(unit, faults=[lrejax.named_fault(unit, *fault)])
+        fired = lrejax.simulate(unit, faults=[lrejax.named_fault(unit, *fault)])
         (folder / name).mkdir()
         for late, (board, (rate, columns)) in enumerate(BOARDS.items()):
             time = np.arange(0.31 * late, 5, 1 / rate)
             table = {"unix": MONDAY + 86_400 * day + time}
             for column, (path, size) in columns.items():
-                truth = np.interp(time, firing.time, firing[path]) - 101_325 * (size == PSI)
+                truth = np.interp(time, fired.time, fired[path]) - 101_325 * (size == PSI)
                 table[column] = (truth + random.normal(0, 0.003 * unit.design.point[path], time.size)) / size
             pd.DataFrame(table).to_csv(folder / name / f"{board}.csv", index=False)
     return folder
@@ -190,3 +192,24 @@ def test_with_no_engine_it_reviews_and_compares_without_jax_and_can_be_repeated(
     assert all(test["hypotheses"] == [] for test in tests)
     assert "Hot fires, overlaid" in (copy / "results/report.html").read_text(encoding="utf-8")
     assert len(pd.read_csv(copy / "results/tests.csv")) == len(TESTS)
+
+
+def test_a_fault_in_a_later_burn_is_found_and_a_train_of_pulses_is_only_reviewed(folder, tmp_path):
+    for name in ("second", "again"):
+        shutil.copytree(folder / name, tmp_path / name)
+    for board in BOARDS:
+        sound, faulty = (pd.read_csv(folder / name / f"{board}.csv") for name in ("again", "maiden"))
+        faulty["unix"] = sound["unix"] + 10
+        (tmp_path / "twice").mkdir(exist_ok=True)
+        pd.concat([sound, faulty]).to_csv(tmp_path / "twice" / f"{board}.csv", index=False)
+    pulses = firing(lambda t: sum(burn(at, at + 0.2, 0.02, 0.02)(t) for at in range(2, 8)), only=["pc"])["pc"]
+    table = {"unix": MONDAY + pulses.time, "PT301": pulses.values * 1e5 / PSI}
+    (tmp_path / "pulses").mkdir()
+    (tmp_path / "pulses/channels.toml").write_text(CHANNELS.partition("PT101")[0])
+    pd.DataFrame(table).to_csv(tmp_path / "pulses/fast.csv", index=False)
+    engine = lrejax.load_engine(folder / "engine.toml")
+    campaign = lrejax.review_campaign(tmp_path, engine, folder / "channels.toml")
+    best = campaign["twice"].hypotheses[0]
+    assert (best.fault, best.onset) == ("posts.blockage", pytest.approx(12.6, abs=0.1))
+    pulsed = campaign["pulses"]
+    assert (len(pulsed.check.burns), pulsed.hypotheses, pulsed.error) == (6, (), None)
