@@ -4,7 +4,7 @@
 `stand` fires them and writes their logs, and `faults` draws what goes wrong. Beside each engine lie the
 engine file and the channel map that its team would write from the drawings.
 
-They are test data. A figure holds only while they stay as they are, and `lander` is not for tuning on.
+They are test data. A figure holds only while they stay as they are.
 """
 
 from . import lander, pressure_fed, pump_fed
