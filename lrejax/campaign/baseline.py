@@ -25,7 +25,10 @@ _NEARER = 4.0
 
 @dataclass(eq=False)
 class Baseline:
-    """An engine, what it was calibrated on, and by name each firing's diagnosis or the reason for none."""
+    """An engine, what it was calibrated on, and by name each firing's diagnosis or the reason for none.
+
+    Its good firing `is_usual` if it is sound only beside other firings, and not beside the engine's file.
+    """
 
     engine: Engine
     calibration: Calibration | None = None
@@ -33,6 +36,7 @@ class Baseline:
     cold: Sequence[Run] = ()
     notes: list[str] = field(default_factory=list)
     diagnoses: dict[str, tuple[Diagnosis | None, str | None]] = field(default_factory=dict)
+    is_usual: bool = False
 
     def __post_init__(self) -> None:
         self._diagnoser: Diagnoser | None = None
@@ -87,8 +91,8 @@ class BaselineSearch:
         return sorted(trials, key=lambda trial: self.cold_first and not trial[1])
 
     def first_good(self, candidates: Sequence[Run]) -> Baseline | None:
-        """Failing one with no fault, the first whose fault is not in the hardware."""
-        doubtful, faults = None, dict[str, str]()
+        """Failing one with no fault, one like the others, or the first whose fault is not in the hardware."""
+        doubtful, faults, suspects = None, dict[str, str](), []
         for run, cold in self._trials(candidates):
             if (baseline := self.calibrated([run], cold)) is None:
                 continue
@@ -102,12 +106,28 @@ class BaselineSearch:
                 return baseline
             found = baseline.diagnose(run, self.progress)
             faults[run.name] = f"shows {found.hypotheses[0].fault}" if found else "cannot be diagnosed"
+            suspects.append(baseline)
             if doubtful is None and (found is None or found.hypotheses[0].kind != "hardware"):
                 doubtful = baseline
                 doubtful.notes.append(
                     f"No firing is diagnosed sound, so the calibration rests on {run.name}."
                 )
-        return doubtful
+        return self._usual(suspects, candidates) or doubtful
+
+    def _usual(self, suspects: Sequence[Baseline], candidates: Sequence[Run]) -> Baseline | None:
+        """What firings share from their start is how the engine differs from its file, as in its sequence."""
+        for baseline in suspects:
+            found = baseline.diagnose(baseline.good[0], self.progress)
+            if found is None or (best := found.hypotheses[0]).onset is not None or best.kind == "unknown":
+                continue
+            if len(alike := self._alike(baseline, candidates)) > 1:
+                baseline.notes.append(
+                    f"Against the engine's file, {baseline.good[0].name} shows {best.fault} from its start. "
+                    f"{_names(alike)} agree with each other, so that is taken as the engine's own."
+                )
+                baseline.is_usual = True
+                return baseline
+        return None
 
     def _distance(self, baseline: Baseline, run: Run) -> float:
         """χ² of a firing's hardware from the file and the cold flows, by the scatter between units."""
@@ -150,6 +170,11 @@ class BaselineSearch:
         first, alike = self.agreed(first, candidates)
         if len(alike) == 1 or (final := self.calibrated(alike[:MOST_GOOD], first.cold)) is None:
             return first
-        # A good firing keeps the diagnosis that it got from a calibration without it.
-        final.notes, final.diagnoses = first.notes, {run.name: first.diagnoses[run.name] for run in alike}
+        if not first.is_usual:
+            # A good firing keeps the diagnosis that it got from a calibration without it.
+            final.diagnoses = {run.name: first.diagnoses[run.name] for run in alike}
+        elif len(more := self._alike(final, candidates)[:MOST_GOOD]) > len(final.good):
+            # Two firings teach how the file is wrong better than one did.
+            final = self.calibrated(more, first.cold) or final
+        final.notes = first.notes
         return final

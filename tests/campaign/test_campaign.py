@@ -213,3 +213,20 @@ def test_a_fault_in_a_later_burn_is_found_and_a_train_of_pulses_is_only_reviewed
     assert (best.fault, best.onset) == ("posts.blockage", pytest.approx(12.6, abs=0.1))
     pulsed = campaign["pulses"]
     assert (len(pulsed.check.burns), pulsed.hypotheses, pulsed.error) == (6, (), None)
+
+
+def test_a_start_that_differs_from_the_file_in_every_firing_is_no_fault(folder):
+    drawn = lrejax.load_engine(folder / "engine.toml")
+    unit, random = drawn.set({"mcc.ignition_delay": 0.3}), np.random.default_rng(1)
+    fired, runs = lrejax.simulate(unit), []
+    for name in "abc":
+        channels = {}
+        for path in ("mcc.pressure", "thrust", "dome.pressure", "gallery.pressure", "mfv.flow"):
+            values = fired[path] + random.normal(0, 0.003 * drawn.design.point[path], fired.time.size)
+            channels[path] = lrejax.Channel(
+                path, np.asarray(fired.time), np.asarray(values), drawn.unit(path)
+            )
+        runs.append(lrejax.Run(name, channels))
+    baseline = BaselineSearch(drawn, drawn, [], False, lambda _: None).baseline(runs)
+    assert "taken as the engine's own" in baseline.notes[0]
+    assert all(baseline.passes(run, lambda _: None) for run in runs)
