@@ -169,6 +169,9 @@ def _before_cutoff(engine: Engine, rises: Mapping[str, Series]) -> float:
 def _after_start(time: np.ndarray, rise: np.ndarray) -> float:
     """When the mainstage begins."""
     half, last, _ = _moments(time, rise)
+    # A prestage or a propellant's lead may pass half the rise, and dwell there.
+    main = np.median(np.abs(rise)[(time >= half) & (time <= last)])
+    half = max(half, float(time[np.abs(rise) >= TIMING.part_power[1] * main][0]))
     early = np.abs(rise)[(time >= half) & (time <= min(last, half + TIMING.shutdown))]
     return float(time[np.abs(rise) >= 0.95 * np.median(early)][0] + _valve_time(last - half))
 

@@ -84,3 +84,9 @@ def test_a_file_that_states_no_duration_fires_to_the_end_of_its_sequence(tmp_pat
     )
     (tmp_path / "long.toml").write_text(text)
     assert 9.5 < lrejax.load_engine(tmp_path / "long.toml").design.times[-1] < 10
+
+
+def test_a_prestage_over_half_power_is_not_mainstage(engine):
+    pressure = np.interp(TIME, [1.1, 1.2, 2.2, 2.3, 7, 7.1], [101325, 1.3e6, 1.3e6, 2e6, 2e6, 101325])
+    (found,) = alignments(engine, {"chamber.pressure": (TIME, pressure)}, [], {}, True)
+    assert 2.3 < found.origin + found.span[0] < 2.8
