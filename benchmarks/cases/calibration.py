@@ -71,6 +71,9 @@ class Peer:
 
         @jax.jit
         def read(states, varied):
+            # The states of an unlit chamber, which the hand-written equations lack, stay at zero.
+            known = dict(zip(self.by_hand.states, states, strict=True))
+            states = jnp.stack([known.get(path, 0 * states[0]) for path in design.network.states])
             unit = engine.unflatten(VARIED, varied)
             arguments = arguments_at(layout.drive(unit.parameters, unit.schedules, ()), self.times)
             values = jnp.stack(reader(jnp.ones(self.times.size), states, *arguments), axis=1)
