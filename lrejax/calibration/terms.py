@@ -242,12 +242,16 @@ def learnt(
     """With the discrepancy that these readings leave, but for each run's level, and its trend if `trending`.
 
     In transients the model is wrong by at `least` this share of each path, and they count as a few readings.
-    So the mainstage sets the hardware.
+    So the mainstage sets the hardware. A model with no `warming` is trusted, and its transients count in full.
     """
     residuals = [term.residual(own) for term, own in zip(terms, readings, strict=True)]
     if model.start == "points":
         return _of_points(model, terms, residuals)
-    discounted = _discounted(model, terms, readings, least)
+    discounted = (
+        _discounted(model, terms, readings, least)
+        if warming
+        else missed_in_transients(model, terms, readings)
+    )
     noise = _by_path(model, terms, [term.discrepancy.noise for term in terms]).max(axis=0)
     bias = _bias(model, *_levels(model, terms, residuals), noise)
     return tuple(
