@@ -242,7 +242,7 @@ def learnt(
     """With the discrepancy that these readings leave, but for each run's level, and its trend if `trending`.
 
     In transients the model is wrong by at `least` this share of each path, and they count as a few readings.
-    So the mainstage sets the hardware. A model with no `warming` is trusted, and its transients count in full.
+    So the mainstage sets the hardware. With no `warming` the model is trusted, and they count in full.
     """
     residuals = [term.residual(own) for term, own in zip(terms, readings, strict=True)]
     if model.start == "points":

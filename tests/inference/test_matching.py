@@ -102,7 +102,8 @@ def test_a_campaigns_logs_are_given_one_burn_and_the_same_inputs(engine):
         "first": checked(tank),
         "restart": checked(tank, thermometer, burns=[(0, 0.2), (1, 2)]),
     }
-    runs, notes = made_alike(engine, checks)
+    burns, notes = made_alike(engine, checks)
+    runs = {name: only for name, (only,) in burns.items()}
     assert list(runs["restart"].channels) == ["Chamber", "LOX tank"] and len(notes) == 2
     assert runs["restart"]["Chamber"].time.tolist() == [1, 2]
     assert usually_driven(engine, [*runs.values()], [*runs.values()]) == [runs["first"], runs["restart"]]
