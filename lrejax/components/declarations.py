@@ -47,10 +47,12 @@ class Declaration:
     def __get__(self, component: Any, owner: type) -> Any:
         if component is None:
             return self
+        if self.formula is None:
+            return None
         if getattr(owner, self.name) is not self:  # a kind that overrides it asks through `super()`
-            return self.formula and self.formula(component)
+            return self.formula(component)
         with _computing(component, self.name):
-            value = component.__dict__[self.name] = self.formula and self.formula(component)
+            value = component.__dict__[self.name] = self.formula(component)
         return value
 
 

@@ -77,6 +77,8 @@ class Stepper:
     kept: tuple[int, ...] | None = None
 
     def solve(self, start: Array, state: Array, times: Array, data: Any, *, record: bool = False) -> Solution:
+        """Unless it is to `record` them, the steps all go to one row, so the same machine code serves."""
+
         def advance(carry: tuple, given: tuple, _: Any, records: Sequence[Array]) -> tuple:
             before, served, taken = carry
             after, cubic = self._attempt(before, *given)
